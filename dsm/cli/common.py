@@ -1,0 +1,53 @@
+"""Options and output that the commands share."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import click
+import msgspec
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from dsm.core.errors import InvalidInput
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+existing_file = click.Path(exists=True, dir_okay=False, path_type=Path)
+
+
+def _split_settings(_context: Any, _option: Any, settings: Sequence[str]) -> dict[str, str]:
+    for setting in settings:
+        if "=" not in setting:
+            raise InvalidInput(f"`{setting}` is not of the form NAME=VALUE.")
+    return dict(setting.split("=", 1) for setting in settings)
+
+
+parameter_option = click.option(
+    "-p",
+    "--parameter",
+    "parameters",
+    multiple=True,
+    metavar="NAME=VALUE",
+    callback=_split_settings,
+    help="Set a parameter of the strategy. Repeatable.",
+)
+
+
+def print_json(result: Any) -> None:
+    click.echo(msgspec.json.format(msgspec.json.encode(result), indent=2))
+
+
+def print_table(headers: Sequence[str], rows: Iterable[Sequence[Any]], title: str = "") -> None:
+    table = Table(title=as_text(title), title_justify="left", box=box.SIMPLE_HEAD)
+    for header in headers:
+        table.add_column(header, overflow="fold")
+    for row in rows:
+        table.add_row(*map(as_text, row))
+    Console().print(table)
+
+
+def as_text(value: Any) -> Text:
+    """A tenant chooses a server's name, so it must be neither markup nor an escape sequence."""
+    return Text("".join(c if c.isprintable() else " " for c in str(value)))

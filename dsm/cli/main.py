@@ -1,0 +1,67 @@
+"""The `dsm` command. A subcommand is imported only when it runs, so `--help` is quick."""
+
+import pkgutil
+from typing import Any, NamedTuple
+
+import click
+
+from dsm.core.errors import DsmError
+
+
+class _Command(NamedTuple):
+    path: str
+    summary: str
+    extra: str | None = None
+
+
+COMMANDS = {
+    "snapshot": _Command("dsm.cli.snapshot:snapshot", "Read a live cloud into a file."),
+    "plan": _Command("dsm.cli.plan:plan", "Show what a strategy would do with a snapshot."),
+    "explain": _Command("dsm.cli.explain:explain", "Say why a server stays, moves or fits."),
+    "usage": _Command("dsm.cli.usage:usage", "List what projects reserve, use and could free."),
+    "simulate": _Command("dsm.cli.simulate:simulate", "Replay days of load under each policy."),
+    "experiment": _Command("dsm.cli.experiment:experiment", "Repeat the dual-threshold paper."),
+    "check": _Command("dsm.cli.check:check", "Find the usual mistakes in an installation."),
+    "demo": _Command("dsm_sandbox.demo:demo", "Watch DSM run a local OpenStack.", "sandbox"),
+    "sandbox": _Command("dsm_sandbox.cli:sandbox", "Start or stop a local OpenStack.", "sandbox"),
+    "container": _Command("dsm_docker.cli:container", "Schedule Docker containers.", "docker"),
+}
+
+
+class _Dsm(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if (command := COMMANDS.get(cmd_name)) is None:
+            return None
+        try:
+            return pkgutil.resolve_name(command.path)
+        except ModuleNotFoundError as error:
+            if command.extra is None:
+                raise
+            raise click.ClickException(
+                f"{error}. Install DSM with its `{command.extra}` extra to use `dsm {cmd_name}`."
+            ) from None
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl([(name, command.summary) for name, command in COMMANDS.items()])
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except DsmError as error:
+            raise click.ClickException(str(error)) from None
+
+
+@click.group(cls=_Dsm, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="openstack-dsm")
+def main() -> None:
+    """Run an OpenStack cloud by what its servers really use.
+
+    \b
+    Example:
+      dsm snapshot --help
+      dsm plan cloud.json --strategy consolidate
+    """

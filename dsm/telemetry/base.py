@@ -1,0 +1,55 @@
+"""What DSM asks of a source of measurements."""
+
+import abc
+from collections.abc import Sequence
+from datetime import datetime
+from typing import NamedTuple
+
+from oslo_config import cfg
+
+from dsm.core.records import Host, Server
+from dsm.core.usage import Floats, Usage
+
+
+class Window(NamedTuple):
+    """`samples` moments, `interval` seconds apart, the last one at `end`."""
+
+    end: datetime
+    interval: float
+    samples: int
+
+
+class Reading(NamedTuple):
+    """The newest sample of one host. What is not measured is NaN."""
+
+    age_s: float  # By the reader's or the store's clock, never the compute node's.
+    cpu_share: float
+    memory_used_mb: float  # Total less available, less the free pages of a huge-page pool.
+    memory_total_mb: float
+    disk_share: float  # Time that the busiest disk was busy.
+    network_share: float
+
+
+class LoadSource(abc.ABC):
+    """Feeds the scheduler. It raises `Unavailable` when it cannot answer."""
+
+    def __init__(self, conf: cfg.ConfigOpts) -> None:
+        self.conf = conf
+
+    @abc.abstractmethod
+    def readings(self) -> dict[str, Reading]:
+        """Every host that the source knows, under the source's own name for it."""
+
+
+class Telemetry(LoadSource):
+    """A source with history, which feeds the strategies too."""
+
+    @abc.abstractmethod
+    def host_use(self, hosts: Sequence[Host], window: Window) -> Usage: ...
+
+    @abc.abstractmethod
+    def server_use(self, servers: Sequence[Server], window: Window) -> Usage: ...
+
+    @abc.abstractmethod
+    def series(self, query: str, window: Window) -> Floats:
+        """The one series that an operator's query gives, such as a request rate."""
