@@ -1,0 +1,45 @@
+"""Choose and build the driver that the configuration names."""
+
+from importlib import metadata
+
+from keystoneauth1.session import Session
+from oslo_config import cfg
+from stevedore import driver, exception
+
+from dsm.core.errors import InvalidInput
+from dsm.telemetry import options
+from dsm.telemetry.base import LoadSource, Telemetry
+
+NAMESPACE = "dsm.telemetry"
+
+
+def load(conf: cfg.ConfigOpts, keystone: Session | None = None) -> LoadSource:
+    """Open no connection, so that it is safe before a fork and while the source is down."""
+    options.register(conf)
+    name = driver_name(conf)
+    try:
+        manager = driver.DriverManager(NAMESPACE, name, warn_on_missing_entrypoint=False)
+    except exception.NoMatches:
+        known = ", ".join(sorted(metadata.entry_points(group=NAMESPACE).names))
+        raise InvalidInput(f"[dsm_telemetry] driver is {name!r}; use one of {known}.") from None
+    source: LoadSource = manager.driver(conf)
+    source.keystone = keystone
+    return source
+
+
+def load_with_history(conf: cfg.ConfigOpts, keystone: Session | None = None) -> Telemetry:
+    source = load(conf, keystone)
+    if not isinstance(source, Telemetry):
+        raise InvalidInput(
+            f"[dsm_telemetry] driver {driver_name(conf)} keeps no history, which strategies need. "
+            "Use prometheus, aetos or gnocchi."
+        )
+    return source
+
+
+def driver_name(conf: cfg.ConfigOpts) -> str:
+    own = conf[options.GROUP]
+    if own.driver or own.url:
+        return own.driver or "prometheus"
+    datasources = options.of_watcher(conf, "watcher_datasources", "datasources") or ()
+    return next((d for d in datasources if d in ("prometheus", "aetos", "gnocchi")), "prometheus")
