@@ -1,0 +1,78 @@
+"""Read a trace from a file, a folder or a tar archive."""
+
+import functools
+import io
+import lzma
+import re
+import tarfile
+import zlib
+from collections.abc import Callable
+from pathlib import Path, PurePath
+from typing import IO, NamedTuple
+
+from dsm.core.errors import InvalidInput
+from dsm.simulation.files import blaming, check_size
+from dsm.simulation.traces import formats
+from dsm.simulation.traces.trace import Recording, Trace, assemble
+
+__all__ = ["Trace", "read"]
+
+_NOT_DATA = re.compile(r"(^|/)(\.[^./]|__MACOSX|README|LICEN[CS]E|TERMS)", re.IGNORECASE)
+
+
+class _File(NamedTuple):
+    path: PurePath
+    size: int
+    open: Callable[[], IO[bytes]]
+
+
+def read(path: Path, folder: str | None = None) -> Trace:
+    """Where `path` holds several folders, as PlanetLab's days, read `folder` or else the first."""
+    with blaming(path):
+        if path.is_dir():
+            files = [_on_disk(one, path) for one in path.rglob("*") if one.is_file()]
+            return _read_folder(path.resolve().name, files, folder)
+        if not {".tar", ".tgz"} & set(path.suffixes):
+            return assemble(path.name, _parse(_on_disk(path, path.parent), 0))
+        try:
+            with tarfile.open(path) as tar:
+                files = [_archived(member, tar) for member in tar if member.isfile()]
+                return _read_folder(path.name, files, folder)
+        except (tarfile.TarError, EOFError, lzma.LZMAError, zlib.error):
+            raise InvalidInput("The archive is damaged or cut short.") from None
+
+
+def _on_disk(path: Path, root: Path) -> _File:
+    return _File(path.relative_to(root), path.stat().st_size, functools.partial(path.open, "rb"))
+
+
+def _archived(member: tarfile.TarInfo, tar: tarfile.TarFile) -> _File:
+    return _File(PurePath(member.name), member.size, lambda: tar.extractfile(member))  # type: ignore[arg-type,return-value]
+
+
+def _read_folder(title: str, files: list[_File], wanted: str | None) -> Trace:
+    files = [file for file in files if not _NOT_DATA.search(file.path.as_posix())]
+    folders = sorted({file.path.parent for file in files})
+    if not folders:
+        raise InvalidInput("It holds no trace files.")
+    matching = [one for one in folders if wanted is None or f"/{one}".endswith(f"/{wanted}")]
+    if not matching:
+        raise InvalidInput(f"It has no folder {wanted}. Try {', '.join(map(str, folders[:20]))}.")
+    files = [file for file in files if file.path.parent == matching[0]]
+    numbers = {path: number for number, path in enumerate(sorted(file.path for file in files))}
+    recordings: dict[str, Recording] = {}
+    # In the archive's own order, since going back in a compressed one starts it over.
+    for file in files:
+        with blaming(file.path):
+            for recording in _parse(file, numbers[file.path]):
+                if recordings.setdefault(recording.name, recording) is not recording:
+                    raise InvalidInput(f"Server {recording.name} is in another file too.")
+    if len(folders) > 1:
+        title = f"{title}, {matching[0].name}"
+    return assemble(title, [recordings[name] for name in sorted(recordings)])
+
+
+def _parse(file: _File, number: int) -> list[Recording]:
+    check_size(file.size)
+    with io.TextIOWrapper(file.open(), encoding="utf-8-sig") as stream:
+        return formats.parse(stream.read(), file.path.name, number)

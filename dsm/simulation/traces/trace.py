@@ -1,0 +1,89 @@
+"""What some servers used over time, whatever file it came from."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from dsm.core.errors import InvalidInput
+from dsm.core.usage import MAX_SAMPLES, Floats
+
+# For traces that record shares and no sizes.
+VCPU_MIX = (2, 4, 8, 4, 16, 8)
+MB_PER_VCPU = 2048
+
+
+class Trace(NamedTuple):
+    """A row for each server, in order of name. NaN is a missing sample."""
+
+    title: str
+    interval: float  # Seconds between samples.
+    names: list[str]
+    vcpus: Floats
+    memory_mb: Floats
+    cpu: Floats  # Cores busy.
+    memory: Floats  # MB in use.
+
+    @property
+    def cpu_share(self) -> Floats:
+        return self.cpu / self.vcpus[:, None]
+
+    @property
+    def memory_share(self) -> Floats:
+        return self.memory / self.memory_mb[:, None]
+
+
+class Recording(NamedTuple):
+    """One server's rows, in any order."""
+
+    name: str
+    vcpus: float
+    memory_mb: float
+    times: Floats  # Seconds.
+    cpu: Floats
+    memory: Floats
+
+
+def usual_vcpus(number: int) -> int:
+    return VCPU_MIX[number % len(VCPU_MIX)]
+
+
+def assemble(title: str, recordings: Sequence[Recording]) -> Trace:
+    """Put every recording on one clock. Samples that fall in one slot are averaged."""
+    gaps = np.concatenate([[], *(np.diff(np.unique(one.times)) for one in recordings)])
+    if not len(gaps):
+        raise InvalidInput("No server has samples at two different times.")
+    interval = round(float(np.quantile(gaps, 0.5, method="lower")))
+    if not 1 <= interval <= 86400:
+        raise InvalidInput(
+            f"Samples are {np.median(gaps):.3g} s apart, and must be 1 s to 1 day apart. "
+            "Give each time as a date and time, or in seconds."
+        )
+    start = min(one.times.min() for one in recordings)
+    width = round((max(one.times.max() for one in recordings) - start) / interval) + 1
+    check_samples(len(recordings), width)
+
+    def on_clock(times: Floats, values: Floats, size: float) -> Floats:
+        known = ~np.isnan(values)
+        slots = np.rint((times[known] - start) / interval).astype(np.intp)
+        with np.errstate(invalid="ignore"):
+            mean = np.bincount(slots, values[known], width) / np.bincount(slots, minlength=width)
+        return np.minimum(mean, size)
+
+    return Trace(
+        title,
+        interval,
+        [one.name for one in recordings],
+        np.array([one.vcpus for one in recordings], float),
+        np.array([one.memory_mb for one in recordings], float),
+        np.array([on_clock(one.times, one.cpu, one.vcpus) for one in recordings]),
+        np.array([on_clock(one.times, one.memory, one.memory_mb) for one in recordings]),
+    )
+
+
+def check_samples(rows: int, width: int) -> None:
+    if rows * width > MAX_SAMPLES:
+        raise InvalidInput(
+            f"{rows:,} series of {width:,} samples pass the limit of {MAX_SAMPLES:,} samples. "
+            "Use a shorter time, or look for a mistyped date."
+        )
