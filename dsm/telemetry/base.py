@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import NamedTuple
 
-from keystoneauth1.session import Session
 from oslo_config import cfg
 
 from dsm.core.records import Host, Server
@@ -33,8 +32,6 @@ class Reading(NamedTuple):
 
 class LoadSource(abc.ABC):
     """Feeds the scheduler. It raises `Unavailable` when it cannot answer."""
-
-    keystone: Session | None = None  # The caller's credentials, for a source behind Keystone.
 
     def __init__(self, conf: cfg.ConfigOpts) -> None:
         self.conf = conf

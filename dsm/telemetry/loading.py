@@ -9,22 +9,26 @@ from stevedore import driver, exception
 from dsm.core.errors import InvalidInput
 from dsm.telemetry import options
 from dsm.telemetry.base import LoadSource, Telemetry
+from dsm.telemetry.store import Store
 
 NAMESPACE = "dsm.telemetry"
 
 
 def load(conf: cfg.ConfigOpts, keystone: Session | None = None) -> LoadSource:
-    """Open no connection, so that it is safe before a fork and while the source is down."""
+    """Open no connection, so that it is safe before a fork and while the source is down.
+
+    `keystone` stands in for Watcher's credentials, where a source needs some.
+    """
     options.register(conf)
+    options.check(conf)
     name = driver_name(conf)
     try:
         manager = driver.DriverManager(NAMESPACE, name, warn_on_missing_entrypoint=False)
     except exception.NoMatches:
         known = ", ".join(sorted(metadata.entry_points(group=NAMESPACE).names))
         raise InvalidInput(f"[dsm_telemetry] driver is {name!r}; use one of {known}.") from None
-    source: LoadSource = manager.driver(conf)
-    source.keystone = keystone
-    return source
+    kind = manager.driver
+    return kind(conf, keystone) if issubclass(kind, Store) else kind(conf)
 
 
 def load_with_history(conf: cfg.ConfigOpts, keystone: Session | None = None) -> Telemetry:

@@ -5,7 +5,20 @@ from typing import Any
 from keystoneauth1 import loading
 from oslo_config import cfg
 
+from dsm.core.errors import InvalidInput
+
 GROUP = "dsm_telemetry"
+TIMEOUT_S = 60
+
+_LABEL = cfg.types.String(regex=r"^[a-zA-Z_][a-zA-Z0-9_]*$")
+_QUERIES = {
+    "host_cpu": "each host's CPU use, from 0 to 1",
+    "host_memory": "each host's MB in use",
+    "host_network": "each host's Mbit/s, in and out together",
+    "server_cpu": "each server's cores busy",
+    "server_memory": "each server's MB in use",
+    "server_network": "each server's Mbit/s, in and out together",
+}
 
 OPTIONS = [
     cfg.StrOpt(
@@ -21,6 +34,51 @@ OPTIONS = [
         help="The address of the source. By default Prometheus is found in Watcher's "
         "[prometheus_client] section, and Aetos and Gnocchi in Keystone's catalog.",
     ),
+    cfg.StrOpt("region_name", help="The region of Aetos or Gnocchi. By default Watcher's."),
+    cfg.StrOpt(
+        "interface",
+        choices=["public", "internal", "admin"],
+        help="The catalog entry of Aetos or Gnocchi. By default Watcher's, or else public.",
+    ),
+    cfg.StrOpt(
+        "server_metrics",
+        default="ceilometer",
+        choices=["ceilometer", "libvirt"],
+        help="Whose series in Prometheus describe the servers: Ceilometer's or libvirt-exporter's.",
+    ),
+    cfg.Opt(
+        "host_label",
+        type=_LABEL,
+        help="The Prometheus label that holds a host's name. By default Watcher's, or else fqdn.",
+    ),
+    cfg.Opt(
+        "server_label",
+        type=_LABEL,
+        help="The Prometheus label that holds a server's UUID. For Ceilometer, by default "
+        "Watcher's, or else resource; for libvirt-exporter, instance_id.",
+    ),
+    cfg.FloatOpt(
+        "scrape_interval",
+        default=60,
+        min=0.1,
+        max=3600,
+        help="Seconds between Prometheus's scrapes, at most.",
+    ),
+    cfg.FloatOpt(
+        "polling_interval",
+        default=300,
+        min=0.1,
+        max=86400,
+        help="Seconds between Ceilometer's polls. With Gnocchi, the archive's granularity.",
+    ),
+    *(
+        cfg.StrOpt(
+            f"{meter}_query",
+            help=f"Your own query for {gives}: PromQL in which every selector ends in [<range>] "
+            "and <label> is the host's or server's label, or Gnocchi's operations.",
+        )
+        for meter, gives in _QUERIES.items()
+    ),
 ]
 
 
@@ -28,6 +86,7 @@ def register(conf: cfg.ConfigOpts) -> None:
     conf.register_opts(OPTIONS, GROUP)
     loading.register_session_conf_options(conf, GROUP)
     loading.register_auth_conf_options(conf, GROUP)
+    conf.set_default("timeout", TIMEOUT_S, GROUP)  # keystoneauth would wait for ever.
 
 
 def list_opts() -> list[tuple[str, list[cfg.Opt]]]:
@@ -38,3 +97,11 @@ def list_opts() -> list[tuple[str, list[cfg.Opt]]]:
 def of_watcher(conf: cfg.ConfigOpts, group: str, name: str) -> Any:
     """One of Watcher's own settings, or None outside Watcher."""
     return conf[group][name] if group in conf and name in conf[group] else None
+
+
+def check(conf: cfg.ConfigOpts) -> None:
+    """oslo.config parses a value only when it is read, which would be in mid-audit."""
+    try:
+        dict(conf[GROUP])
+    except cfg.Error as error:
+        raise InvalidInput(f"[{GROUP}] {error}") from None
