@@ -8,4 +8,9 @@ class Flavor(Record, kw_only=True, frozen=True):
     name: str
     vcpus: Positive
     memory_mb: Positive
-    disk_gb: Size = 0
+    disk_gb: Size = 0  # The root disk. 0 makes it as large as the image.
+    ephemeral_gb: Size = 0
+    swap_mb: Size = 0
+    extra_specs: dict[str, str] = {}
+    # Who may choose it: None for everyone, and nobody once it is disabled or deleted.
+    projects: frozenset[str] | None = None

@@ -1,13 +1,16 @@
-from dsm.core.parameters import Parameters
+"""The `rightsize` strategy."""
+
 from dsm.core.plan import Plan
+from dsm.core.sizing.parameters import HISTORY_S, RightsizeParameters
+from dsm.core.sizing.ratios import reclaim, restore
+from dsm.core.sizing.resize import resize
 from dsm.core.snapshot import Snapshot
 
-HISTORY_S = 168 * 3600
+__all__ = ["HISTORY_S", "RightsizeParameters", "rightsize"]
 
-
-class RightsizeParameters(Parameters, frozen=True, kw_only=True):
-    pass
+_METHODS = {"resize": resize, "reclaim": reclaim, "restore": restore}
 
 
 def rightsize(snapshot: Snapshot, parameters: RightsizeParameters) -> Plan:
-    raise NotImplementedError
+    """Get back what servers reserve and never use."""
+    return _METHODS[parameters.method](snapshot, parameters)

@@ -1,0 +1,97 @@
+"""`dsm usage`: what projects reserve, use and could free."""
+
+import csv
+import re
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import click
+from msgspec.structs import astuple
+
+from dsm.cli.common import existing_file, json_option, parameter_option, print_json, print_table
+from dsm.core.sizing.parameters import RightsizeParameters
+from dsm.core.sizing.report import Amounts, ProjectUse, ServerUse, by_project
+from dsm.simulation.files import read_snapshot
+
+_CSV_AMOUNTS = [f"{r}_{a}" for r in ("vcpus", "memory_mb") for a in Amounts.__struct_fields__]
+_TABLE_AMOUNTS = ["vCPUs", "used", "to free", "to add", "GB", "used", "to free", "to add"]
+# What a spreadsheet would take for a formula, or else for a number, a date or a truth value.
+_NOT_TEXT = re.compile(r"\s*[=+\-@＝＋－＠].*|[\t\r].*|[\d\s.,:/%$()e+-]+|true|false", re.I | re.S)
+
+
+@click.command()
+@click.argument("snapshot", type=existing_file)
+@click.option("--servers", is_flag=True, help="A row for each server. JSON always has them.")
+@json_option
+@click.option("--csv", "as_csv", is_flag=True, help="Print CSV.")
+@parameter_option
+def usage(
+    snapshot: Path, servers: bool, as_json: bool, as_csv: bool, parameters: dict[str, str]
+) -> None:
+    """List, by project, what is reserved, what is used and what resizing could free.
+
+    `used` adds up the servers' peaks. The snapshot should hold a week of history.
+
+    \b
+    Example:
+      dsm usage cloud.json
+      dsm usage cloud.json --servers --csv > usage.csv
+    """
+    if as_json and as_csv:
+        raise click.UsageError("Choose one of --json and --csv.")
+    settings = RightsizeParameters.parse(parameters)
+    report = by_project(read_snapshot(snapshot), settings)
+    if as_json:
+        print_json({"projects": report})
+    elif as_csv:
+        writer = csv.writer(sys.stdout, quoting=csv.QUOTE_NONNUMERIC)
+        writer.writerows(map(_as_cell, row) for row in _csv_rows(report, servers))
+    else:
+        _print_tables(report, servers)
+
+
+def _csv_rows(report: list[ProjectUse], by_server: bool) -> Iterator[list[Any]]:
+    if not by_server:
+        yield ["project", "servers", *_CSV_AMOUNTS]
+        yield from ([p.project, len(p.servers), *_amounts(p)] for p in report)
+        return
+    yield ["project", "id", "name", *_CSV_AMOUNTS, "new_flavor", "note"]
+    for project in report:
+        for s in project.servers:
+            yield [project.project, s.id, s.name, *_amounts(s), s.new_flavor, s.note]
+
+
+def _as_cell(value: Any) -> Any:
+    """A tenant chooses a server's name, and a leading apostrophe keeps it text."""
+    if isinstance(value, float) and value.is_integer():
+        return int(value)
+    return f"'{value}" if isinstance(value, str) and _NOT_TEXT.fullmatch(value) else value
+
+
+def _print_tables(report: list[ProjectUse], by_server: bool) -> None:
+    if by_server:
+        for project in report:
+            rows = ([s.name or s.id, *_figures(s), s.new_flavor or ""] for s in project.servers)
+            title = f"Project {project.project or '-'}"
+            print_table(["Server", *_TABLE_AMOUNTS, "New flavor"], rows, title)
+    totals = ([p.project or "-", len(p.servers), *_figures(p)] for p in report)
+    print_table(["Project", "Servers", *_TABLE_AMOUNTS], totals)
+    if noted := sum(bool(server.note) for project in report for server in project.servers):
+        click.echo(
+            f"{noted:,} server(s) lack history or a better flavor, or cannot be resized now. "
+            "--json says why."
+        )
+
+
+def _amounts(use: ProjectUse | ServerUse) -> list[Any]:
+    return [*astuple(use.vcpus), *astuple(use.memory_mb)]
+
+
+def _figures(use: ProjectUse | ServerUse) -> list[str]:
+    return [
+        "-" if amount is None else f"{round(amount / unit, 1):,.10g}"
+        for amounts, unit in ((use.vcpus, 1), (use.memory_mb, 1024))
+        for amount in astuple(amounts)
+    ]

@@ -1,0 +1,67 @@
+import csv
+import io
+import json
+import tempfile
+import unittest
+from pathlib import Path
+
+from click.testing import CliRunner
+
+from dsm.cli.main import main
+from tests.unit.sizing.clouds import cloud, server
+
+CLOUD = cloud(
+    server("a", cpu=8, memory=[], name="db", project="shop"),
+    server("b", name="[red]web", project="shop"),
+    server("c", cpu=[], memory=[], project="lab"),
+    server("d", host=None, project="lab"),
+)
+
+
+def usage(data, *options):
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "cloud.json")
+        path.write_text(json.dumps(data))
+        return CliRunner().invoke(main, ["usage", str(path), *options], env={"COLUMNS": "120"})
+
+
+def csv_rows(data, *options):
+    return list(csv.DictReader(io.StringIO(usage(data, "--csv", *options).stdout, newline="")))
+
+
+class UsageCommandTest(unittest.TestCase):
+    def test_json_adds_up_each_project(self):
+        shop, lab = json.loads(usage(CLOUD, "--json").stdout)["projects"]
+        self.assertEqual({"reserved": 16, "used": 8.2, "to_free": 7, "to_add": 2}, shop["vcpus"])
+        self.assertEqual(16384 - 2524, shop["memory_mb"]["to_free"])
+        self.assertEqual({"reserved": 8, "used": None, "to_free": 0, "to_add": 0}, lab["vcpus"])
+        self.assertIn("no samples", lab["servers"][0]["note"])
+
+    def test_the_table_lists_projects_and_on_request_servers(self):
+        output = usage(CLOUD).stdout
+        self.assertRegex(output, r"shop +2 +16 +8.2 +7 +2 +32 +1 +13.5 +0")
+        self.assertIn("2 server(s) lack history", output)
+        self.assertIn("[red]web", usage(CLOUD, "--servers").stdout)
+
+    def test_csv_has_a_row_for_each_project(self):
+        rows = [(r["project"], r["vcpus_used"], r["vcpus_to_free"]) for r in csv_rows(CLOUD)]
+        self.assertEqual([("shop", "8.2", "7"), ("lab", "", "0")], rows)
+
+    def test_names_stay_text_in_a_spreadsheet(self):
+        taken = ["=1+1", "+1", "-web", "@SUM(A1)", "\t=1", " =1\n2", "007", "1e5", "1-2", "TRUE"]
+        plain = ["web-1", 'a,"b";c', "数据库", "9lives"]
+        data = cloud(*(server(f"s{n}", name=name) for n, name in enumerate(taken + plain)))
+        names = [row["name"] for row in csv_rows(data, "--servers")]
+        self.assertEqual([f"'{name}" for name in taken] + plain, names)
+
+    def test_parameters_apply(self):
+        self.assertEqual("15384", csv_rows(CLOUD, "-p", "mode=paper")[0]["memory_mb_to_free"])
+
+    def test_mistakes_are_named(self):
+        for result, message in (
+            (usage(CLOUD, "--json", "--csv"), "Choose one"),
+            (usage(CLOUD, "-p", "history=1"), "history_hours"),
+            (usage({"servers": []}), "not a snapshot"),
+        ):
+            self.assertNotEqual(0, result.exit_code)
+            self.assertIn(message, result.output)
