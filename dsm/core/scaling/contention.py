@@ -1,0 +1,69 @@
+"""What competes with a service's members for each host."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from dsm.core.scaling.demand import FRESH_S
+from dsm.core.scaling.members import Members
+from dsm.core.scaling.parameters import Policy
+from dsm.core.snapshot import Snapshot
+from dsm.core.usage import Floats, Usage, last_columns, latest
+
+
+class Contention:
+    """Rows are cores, MB and servers; columns are hosts. All of a plan's services share one."""
+
+    def __init__(self, snapshot: Snapshot, members: Mapping[str, Members], policy: Policy) -> None:
+        self._snapshot = snapshot
+        self.cpus = np.array([host.cpus for host in snapshot.hosts], float)
+        self.memory_mb = np.array([host.memory_mb for host in snapshot.hosts], float)
+        sizes = [(server.vcpus, server.memory_mb, 1) for server in snapshot.servers]
+        sold = np.array(sizes, float).reshape(-1, 3).T
+        if not policy.measured_contention:
+            self._by_server, self.used = sold, self._by_host(sold)
+            return
+
+        known = _recent(snapshot.server_use, snapshot.interval)
+        self._estimate_members(known, sold, members)
+        # With no word from the host itself, its unmeasured servers may use all they were sold.
+        self._by_server = np.where(np.isnan(known), sold, known)
+        hosts = _recent(snapshot.host_use, snapshot.interval)
+        at_least = np.maximum(hosts, self._by_host(np.nan_to_num(known)))
+        self.used = np.where(np.isnan(hosts), self._by_host(self._by_server), at_least)
+        self.used[2] = self._by_host(sold)[2]
+
+    def share_of(self, members: Members) -> Floats:
+        """The part of `used` that is a service's own."""
+        rows, share = self._rows(members), np.zeros_like(self.used)
+        hosts = self._snapshot.placement[rows]
+        np.add.at(share.T, hosts[hosts >= 0], self._by_server[:, rows].T[hosts >= 0])
+        return share
+
+    def _estimate_members(
+        self, known: Floats, sold: Floats, members: Mapping[str, Members]
+    ) -> None:
+        """An unmeasured member's work shows in its host's use, and must not pass for a rival's."""
+        for service in self._snapshot.services:
+            own = members[service.name]
+            rate = np.nan_to_num(latest(np.array([service.rate], float))[0][0])
+            busy = min(1, rate / service.service_rate / max(len(own.serving), 1))
+            rows = self._rows(own)
+            estimate = sold[:, rows] * [[busy], [1], [1]]
+            known[:, rows] = np.where(np.isnan(known[:, rows]), estimate, known[:, rows])
+
+    def _rows(self, members: Members) -> list[int]:
+        return [self._snapshot.server_index[server.id] for server in members.running]
+
+    def _by_host(self, amounts: Floats) -> Floats:
+        return np.array([self._snapshot.sum_by_host(row) for row in amounts])
+
+
+def _recent(use: Usage, interval: float) -> Floats:
+    """The mean of the fresh samples, NaN where there are none."""
+    rows = []
+    for matrix in (use.cpu, use.memory):
+        fresh = last_columns(matrix, min(max(int(FRESH_S / interval), 2), matrix.shape[1]))
+        count = (~np.isnan(fresh)).sum(axis=1)
+        rows.append(np.nansum(fresh, axis=1) / np.where(count, count, np.nan))
+    return np.array([*rows, np.ones(len(use.cpu))])
