@@ -42,7 +42,7 @@ class Connection:
                 log=False,
                 **request,
             )
-        except exceptions.ClientException as error:
+        except (exceptions.ClientException, OSError) as error:
             raise Unavailable(f"{self.title} {self._trouble(error)}") from None
         if not response.ok:
             raise Refused(
@@ -57,12 +57,12 @@ class Connection:
                 "Check [dsm_telemetry] url."
             ) from None
 
-    def _trouble(self, error: exceptions.ClientException) -> str:
+    def _trouble(self, error: Exception) -> str:
         if isinstance(error, exceptions.ConnectTimeout):
             return f"gave no answer in {self.timeout_s:g} s. See [dsm_telemetry] timeout."
         if isinstance(error, exceptions.SSLError):
             return f"failed the TLS handshake: {_root_cause(error)}. Check `cafile` and `certfile`."
-        if isinstance(error, exceptions.ConnectionError):
+        if isinstance(error, exceptions.ConnectionError | OSError):
             return f"cannot be reached: {_root_cause(error)}."
         return f"cannot be reached through Keystone: {error}"
 

@@ -1,10 +1,11 @@
 """Choose and build the driver that the configuration names."""
 
 from importlib import metadata
+from typing import Any
 
 from keystoneauth1.session import Session
 from oslo_config import cfg
-from stevedore import driver, exception
+from stevedore import DriverManager
 
 from dsm.core.errors import InvalidInput
 from dsm.telemetry import options
@@ -22,12 +23,9 @@ def load(conf: cfg.ConfigOpts, keystone: Session | None = None) -> LoadSource:
     options.register(conf)
     options.check(conf)
     name = driver_name(conf)
-    try:
-        manager = driver.DriverManager(NAMESPACE, name, warn_on_missing_entrypoint=False)
-    except exception.NoMatches:
-        known = ", ".join(sorted(metadata.entry_points(group=NAMESPACE).names))
-        raise InvalidInput(f"[dsm_telemetry] driver is {name!r}; use one of {known}.") from None
-    kind = manager.driver
+    if name not in (known := sorted(metadata.entry_points(group=NAMESPACE).names)):
+        raise InvalidInput(f"[dsm_telemetry] driver is {name!r}; use one of {', '.join(known)}.")
+    kind: Any = DriverManager(NAMESPACE, name).driver
     return kind(conf, keystone) if issubclass(kind, Store) else kind(conf)
 
 

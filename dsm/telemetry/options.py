@@ -1,5 +1,6 @@
 """The `[dsm_telemetry]` section of nova.conf and watcher.conf."""
 
+import math
 from typing import Any
 
 from keystoneauth1 import loading
@@ -101,7 +102,13 @@ def of_watcher(conf: cfg.ConfigOpts, group: str, name: str) -> Any:
 
 def check(conf: cfg.ConfigOpts) -> None:
     """oslo.config parses a value only when it is read, which would be in mid-audit."""
-    try:
-        dict(conf[GROUP])
-    except cfg.Error as error:
-        raise InvalidInput(f"[{GROUP}] {error}") from None
+    own = conf[GROUP]
+    for name in own:
+        try:
+            own[name]
+        except cfg.Error as error:
+            cause = "it must begin with http:// or https://" if name == "url" else error
+            raise InvalidInput(f"The [{GROUP}] option {name} is not valid: {cause}") from None
+    for name in ("timeout", "scrape_interval", "polling_interval"):
+        if not 0 < own[name] < math.inf:
+            raise InvalidInput(f"The [{GROUP}] option {name} must be a number of seconds above 0.")
