@@ -10,11 +10,12 @@ from dsm.core.parameters import Parameters
 class BalanceParameters(Parameters, frozen=True, kw_only=True):
     upper_threshold: Annotated[
         float,
-        Meta(ge=0.05, le=1, description="A host is hot above this share of its CPU or network."),
+        Meta(ge=0.05, le=1, description="A host is hot above this share of a resource."),
     ] = 0.8
     memory_threshold: Annotated[
-        float, Meta(ge=0.05, le=1, description="A host is hot above this share of its memory.")
-    ] = 0.9
+        Annotated[float, Meta(ge=0.05, le=1)] | None,
+        Meta(description="A threshold for memory alone, in place of upper_threshold."),
+    ] = None
     max_migrations: Annotated[int, Meta(ge=0, description="The most moves in one plan.")] = 50
     rest_minutes: Annotated[
         float,

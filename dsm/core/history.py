@@ -1,0 +1,47 @@
+"""Each host's past use, as it would have been with the servers that it holds now."""
+
+import math
+
+import numpy as np
+
+from dsm.core.snapshot import Snapshot
+from dsm.core.usage import Floats, Mask, Usage, last_columns, latest
+
+MAX_AGE = 2  # Samples. A series whose newest sample is older than that is stale.
+
+
+def is_fresh(series: Floats) -> Mask:
+    return latest(last_columns(series, MAX_AGE + 1))[1] <= MAX_AGE
+
+
+def replayed(snapshot: Snapshot, samples: int) -> Usage:
+    """The last `samples` of each host, with migrated servers' use moved along with them.
+
+    Otherwise a host that was just relieved would still look hot, and its relief still empty.
+    """
+    hosts = [last_columns(meter, samples).copy() for meter in snapshot.host_use]
+    for server, source, destination, since in _moves(snapshot):
+        before = max(0, samples - max(0, math.ceil(since / snapshot.interval)))
+        for totals, meter in zip(hosts, snapshot.server_use, strict=True):
+            used = last_columns(meter[server : server + 1], samples)[0, :before]
+            # Where the server's use is unknown, so is what either host would have shown.
+            if source is not None:
+                totals[source, :before] -= used
+            if destination is not None:
+                totals[destination, :before] += used
+    return Usage(*(totals.clip(0) for totals in hosts))
+
+
+def _moves(snapshot: Snapshot) -> list[tuple[int, int | None, int | None, float]]:
+    """Server, source, destination and seconds since. A running move counts as just done."""
+    host = snapshot.host_index.get
+    return [
+        (
+            snapshot.server_index[move.server],
+            host(move.source or ""),
+            host(move.destination),
+            snapshot.age(move.time) if move.status == "completed" else 0,
+        )
+        for move in snapshot.migrations
+        if move.status != "failed" and move.destination and move.server in snapshot.server_index
+    ]
