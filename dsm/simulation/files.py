@@ -1,4 +1,4 @@
-"""Read what a user names on the command line, with errors that name the file."""
+"""Read and write what a user names on the command line, with errors that name the file."""
 
 import contextlib
 import re
@@ -22,6 +22,11 @@ def read_snapshot(path: Path) -> Snapshot:
         except (msgspec.DecodeError, RecursionError) as error:
             raise InvalidInput(_with_line_number(str(error), text)) from None
         return Snapshot.from_dict(data)
+
+
+def write(path: Path, text: str) -> None:
+    with blaming(path):
+        path.write_text(text, encoding="utf-8")
 
 
 def check_size(size: int) -> None:

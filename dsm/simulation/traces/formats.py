@@ -9,9 +9,8 @@ import numpy as np
 from dsm.core.errors import InvalidInput
 from dsm.core.usage import Floats
 from dsm.simulation.traces.table import Table
-from dsm.simulation.traces.trace import MB_PER_VCPU, Recording, usual_vcpus
+from dsm.simulation.traces.trace import MB_PER_VCPU, PUBLISHED_INTERVAL_S, Recording, usual_vcpus
 
-PUBLISHED_INTERVAL_S = 300
 MOST_LIKELY_CORES = 64
 _SYNONYMS = {
     **dict.fromkeys(("timestamp", "date", "datetime"), "time"),

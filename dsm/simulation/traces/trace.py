@@ -8,6 +8,7 @@ import numpy as np
 from dsm.core.errors import InvalidInput
 from dsm.core.usage import MAX_SAMPLES, Floats
 
+PUBLISHED_INTERVAL_S = 300
 # For traces that record shares and no sizes.
 VCPU_MIX = (2, 4, 8, 4, 16, 8)
 MB_PER_VCPU = 2048

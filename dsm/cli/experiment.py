@@ -1,0 +1,43 @@
+"""`dsm experiment`"""
+
+from pathlib import Path
+
+import click
+
+from dsm.cli import common, output
+from dsm.simulation import experiment as paper
+from dsm.simulation import files, wording
+
+
+@click.command()
+@click.option(
+    "--runs",
+    type=click.IntRange(1, 1000),
+    default=10,
+    show_default=True,
+    help="Random clouds to average over.",
+)
+@output.report_option
+@common.json_option
+def experiment(runs: int, report: Path | None, as_json: bool) -> None:
+    """Repeat the experiment of Deng, Duan and Li (2016).
+
+    It runs 300 servers on 100 hosts for 20 minutes with no migration, the upper threshold, the
+    lower one and both. The report draws the paper's two figures: balance degree and energy.
+
+    \b
+    Example:
+      dsm experiment --report experiment.html
+    """
+    with output.progress("experiment", runs * len(paper.POLICIES) * paper.SAMPLES) as advance:
+        results = paper.run(range(runs), advance)
+    summaries, _ = paper.averages(results)
+    if as_json:
+        common.print_json({"policies": {name: one._asdict() for name, one in summaries.items()}})
+    else:
+        common.print_table(*wording.comparison(summaries))
+        output.print_line(paper.findings(summaries))
+    if report:
+        from dsm.simulation.report.pages import experiment_page
+
+        files.write(report, experiment_page(results))

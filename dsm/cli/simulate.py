@@ -1,0 +1,172 @@
+"""`dsm simulate`"""
+
+import importlib.util
+import math
+from pathlib import Path
+from typing import Any
+
+import click
+import msgspec
+from click.core import ParameterSource
+
+from dsm.cli import common, output
+from dsm.core.errors import InvalidInput
+from dsm.core.snapshot import MAX_ITEMS
+from dsm.core.strategies import STRATEGIES
+from dsm.simulation import files, policies, scenario, traces, wording
+from dsm.simulation.executor import Costs
+from dsm.simulation.replay import replay
+from dsm.simulation.traces.generator import generate
+
+WATCHER_POLICIES = {
+    "balance": ("workload_balance", "workload_stabilization"),
+    "consolidate": ("vm_workload_consolidation",),
+}
+
+
+class _Amount(click.FloatRange):
+    name = "number"
+
+    def convert(self, value: Any, param: Any, ctx: Any) -> float:
+        if math.isnan(amount := super().convert(value, param, ctx)):
+            self.fail("nan is not a number.", param, ctx)
+        return amount
+
+
+def _cost_option(name: str, explanation: str) -> Any:
+    default = Costs._field_defaults[name.replace("-", "_")]
+    return click.option(f"--{name}", type=_Amount(0, 86400), default=default, help=explanation)
+
+
+@click.command(context_settings={"show_default": True})
+@click.argument("source", required=False, type=click.Path(exists=True, path_type=Path))
+@click.option(
+    "-s",
+    "--strategy",
+    type=click.Choice(list(WATCHER_POLICIES)),
+    default="consolidate",
+    help="What DSM plans for.",
+)
+@common.parameter_option
+@click.option(
+    "--policy",
+    "names",
+    multiple=True,
+    default=["paper", "safe"],
+    metavar="NAME",
+    help="What to compare with doing nothing: paper, safe or a strategy of Watcher's. Repeatable.",
+)
+@click.option("--watcher", is_flag=True, help="Add Watcher's own strategies for the same goal.")
+@click.option("--days", type=_Amount(0, 3660, min_open=True), help="Replay no more than this.")
+@click.option("--folder", help="Which of a trace's folders to read, such as a PlanetLab day.")
+@click.option(
+    "--hosts",
+    type=click.IntRange(1, MAX_ITEMS["hosts"]),
+    help="Hosts for a trace's servers. By default, enough to be half allocated.",
+)
+@click.option(
+    "--servers",
+    type=click.IntRange(1, MAX_ITEMS["servers"]),
+    default=500,
+    help="Servers to generate.",
+)
+@click.option("--seed", type=click.IntRange(0), default=0, help="Of the generated load.")
+@click.option("--audit-s", type=_Amount(1, 1e7), default=300, help="Seconds between audits.")
+@_cost_option("copy-s-per-gb", "Seconds that a migration takes for each GB.")
+@_cost_option("copy-cores", "Cores that a migration keeps busy at each end.")
+@_cost_option("wake-s", "Seconds that a parked host takes to wake.")
+@click.option(
+    "--save-snapshot",
+    type=output.new_file,
+    metavar="FILE.json",
+    help="Write the cloud as doing nothing leaves it, for `dsm plan`.",
+)
+@output.report_option
+@common.json_option
+def simulate(
+    source: Path | None,
+    strategy: str,
+    parameters: dict[str, str],
+    names: tuple[str, ...],
+    watcher: bool,
+    audit_s: float,
+    save_snapshot: Path | None,
+    report: Path | None,
+    as_json: bool,
+    **options: Any,
+) -> None:
+    """Replay days of load under each policy, and compare the results.
+
+    SOURCE is a snapshot (.json), a CSV of time, server and cpu, or a PlanetLab, Google or
+    Bitbrains trace as a folder or tar archive. With none, a day of load is generated.
+
+    \b
+    Example:
+      dsm simulate --servers 1000 --report day.html
+      dsm simulate cloud.json --strategy balance --watcher
+    """
+    if "mode" in parameters:
+        raise InvalidInput("A simulation compares the modes. Choose one with `--policy`.")
+    if save_snapshot and save_snapshot.exists():
+        raise InvalidInput(f"{save_snapshot} exists. Remove it, or choose another name.")
+    hot = STRATEGIES[strategy].parameters.parse(parameters).upper_threshold  # type: ignore[attr-defined]
+    costs = Costs(*(options.pop(name) for name in Costs._fields))
+    chosen = {
+        name: policies.load(name, strategy, parameters, hot)
+        for name in ("nothing", *names, *(WATCHER_POLICIES[strategy] if watcher else ()))
+    }
+    load = _scenario(source, **options)
+    runs = {}
+    for name, policy in chosen.items():
+        with output.progress(name, load.samples) as advance:
+            runs[name] = replay(
+                load, policy, costs, audit_s=audit_s, upper_threshold=hot, on_sample=advance
+            )
+
+    summaries = {name: run.summary for name, run in runs.items()}
+    lead = "safe" if "safe" in runs else names[0]
+    if as_json:
+        results = {name: summary._asdict() for name, summary in summaries.items()}
+        common.print_json({"scenario": wording.extent(load), "policies": results})
+    else:
+        output.print_line(wording.extent(load))
+        common.print_table(*wording.comparison(summaries))
+        output.print_line(wording.verdict(lead, summaries[lead], summaries["nothing"]))
+        if runs.keys() <= set(policies.BUILT_IN) and importlib.util.find_spec("watcher"):
+            output.print_line("Add --watcher to compare Watcher's own strategies too.")
+    if save_snapshot:
+        files.write(save_snapshot, msgspec.json.encode(runs["nothing"].end.to_dict()).decode())
+    if report:
+        from dsm.simulation.report.pages import simulation_page
+
+        files.write(report, simulation_page(load, runs, lead, costs, hot))
+
+
+def _scenario(
+    source: Path | None,
+    days: float | None,
+    folder: str | None,
+    hosts: int | None,
+    servers: int,
+    seed: int,
+) -> scenario.Scenario:
+    if source is None:
+        _refuse_options("generated load", "folder")
+        return scenario.from_trace(generate(servers, days or 1, seed), hosts)
+    if source.suffix.lower() == ".json":
+        _refuse_options("a snapshot", "folder", "hosts", "servers", "seed")
+        snapshot = files.read_snapshot(source)
+        with files.blaming(source):
+            whole = scenario.from_snapshot(snapshot, source.name)
+    else:
+        _refuse_options("a trace", "servers", "seed")
+        trace = traces.read(source, folder)
+        with files.blaming(source):
+            whole = scenario.from_trace(trace, hosts)
+    return whole.first_days(days) if days else whole
+
+
+def _refuse_options(source: str, *names: str) -> None:
+    for name in names:
+        if click.get_current_context().get_parameter_source(name) is not ParameterSource.DEFAULT:
+            raise InvalidInput(f"--{name} does not apply to {source}.")

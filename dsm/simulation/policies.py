@@ -1,0 +1,44 @@
+"""What can run a simulated cloud: nothing, DSM in either mode, or a plug-in."""
+
+import importlib.metadata
+import warnings
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from dsm.core import strategies
+from dsm.core.errors import InvalidInput
+from dsm.core.plan import Plan
+from dsm.core.snapshot import Snapshot
+
+Policy = Callable[[Snapshot], Plan]
+
+BUILT_IN = ("nothing", "paper", "safe")
+# Each entry point takes the upper threshold and gives a Policy.
+PLUG_INS = "dsm.policies"
+
+
+def nothing(_snapshot: Snapshot) -> Plan:
+    return Plan()
+
+
+def dsm_policy(strategy: str, **parameters: Any) -> Policy:
+    return lambda snapshot: strategies.plan(snapshot, strategy, **parameters)
+
+
+def load(name: str, strategy: str, parameters: Mapping[str, Any], upper: float) -> Policy:
+    if name == "nothing":
+        return nothing
+    if name in BUILT_IN:
+        return dsm_policy(strategy, **{**parameters, "mode": name})
+    plug_ins = importlib.metadata.entry_points(group=PLUG_INS)
+    if name not in plug_ins.names:
+        choices = ", ".join([*BUILT_IN, *sorted(plug_ins.names)])
+        raise InvalidInput(f"Unknown policy `{name}`. Try {choices}.")
+    try:
+        # Importing Watcher prints pages of deprecations, and switches filters back on.
+        with warnings.catch_warnings(record=True):
+            return plug_ins[name].load()(upper)
+    except ModuleNotFoundError as error:
+        raise InvalidInput(
+            f"{error}. Install DSM with its `watcher` extra to simulate `{name}`."
+        ) from None

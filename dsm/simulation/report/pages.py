@@ -1,0 +1,204 @@
+"""The page for a plan, for a simulation and for the experiment."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import jinja2
+import numpy as np
+
+from dsm.core.figures import Outlook
+from dsm.core.plan import Migrate, Plan
+from dsm.core.snapshot import Snapshot
+from dsm.simulation import experiment, wording
+from dsm.simulation.executor import Costs
+from dsm.simulation.replay import Run
+from dsm.simulation.report import pictures
+from dsm.simulation.scenario import Scenario
+
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.PackageLoader(__package__), autoescape=True, trim_blocks=True, lstrip_blocks=True
+)
+
+
+class _Card(NamedTuple):
+    label: str
+    value: str
+    detail: str
+    gain: float = 0  # Its sign colours the card.
+
+
+def plan_page(snapshot: Snapshot, title: str, plan: Plan, outlook: Outlook, hot: float) -> str:
+    before, after = outlook
+    saved_kwh = (before.watts - after.watts) * 24 / 1000
+    cards = [
+        _saving("Energy", saved_kwh, " kWh", "a day, at today's load"),
+        _saving(
+            "Hosts",
+            before.hosts_in_use - after.hosts_in_use,
+            "",
+            f"{after.hosts_in_use:,} awake, from {before.hosts_in_use:,}",
+        ),
+        _Card(
+            "Hot hosts",
+            f"{after.hot_hosts:,}",
+            f"from {before.hot_hosts:,}",
+            before.hot_hosts - after.hot_hosts,
+        ),
+        _Card(
+            "Migrations",
+            f"{len(plan.of(Migrate)):,}",
+            f"among {wording.count(len(snapshot.servers), 'server')}",
+        ),
+    ]
+    names = [host.name for host in snapshot.hosts]
+    legend = pictures.legend(["Before", "", "After"])
+    del legend[""]
+    heat_maps, charts = [], []
+    for meter, use, sizes, shares in (
+        (
+            "CPU",
+            snapshot.host_use.cpu,
+            [h.cpus for h in snapshot.hosts],
+            [o.cpu_share for o in outlook],
+        ),
+        (
+            "Memory",
+            snapshot.host_use.memory,
+            [h.memory_mb for h in snapshot.hosts],
+            [o.memory_share for o in outlook],
+        ),
+    ):
+        if use.size:
+            hours = np.arange(1 - use.shape[1], 1) * snapshot.interval / 3600
+            heat_maps.append(pictures.heat_map(meter, use / np.c_[sizes], names, hours, hot))
+            ranks, lines = np.arange(len(names)) + 1.0, [-np.sort(-100 * s) for s in shares]
+            charts.append(
+                pictures.chart(f"{meter}, %", ranks, "hosts, busiest first", lines, legend.values())
+            )
+    return _render(
+        command="plan",
+        subject=f"{title}: {wording.size_of(snapshot)}, at {snapshot.time:%Y-%m-%d %H:%M %Z}",
+        headline=wording.plan_summary(plan),
+        cards=cards,
+        heat_title="Each host's load up to now",
+        heat_maps=heat_maps,
+        hot=hot,
+        grey="no sample",
+        chart_title="Before and after the plan",
+        charts=charts,
+        legend=legend,
+        tables=wording.plan_tables(snapshot, plan, outlook),
+        method="Nothing was changed. Load after the plan is the newest samples, moved with their "
+        "servers. A parked host saves energy only if it is powered off.",
+    )
+
+
+def simulation_page(
+    scenario: Scenario, runs: Mapping[str, Run], lead: str, costs: Costs, hot: float
+) -> str:
+    result, baseline = runs[lead].summary, runs["nothing"].summary
+    cards = [
+        _saving(
+            "Energy",
+            baseline.kwh - result.kwh,
+            " kWh",
+            f"{result.kwh:,.0f} used, against {baseline.kwh:,.0f}",
+        ),
+        _saving(
+            "Hosts",
+            baseline.hosts_awake - result.hosts_awake,
+            "",
+            f"{result.hosts_awake:,.1f} awake, against {baseline.hosts_awake:,.1f}",
+        ),
+        _Card(
+            "Overload",
+            f"{result.overload:.2%}",
+            f"of host time, against {baseline.overload:.2%}",
+            round(baseline.overload - result.overload, 4),
+        ),
+        _Card("Migrations", f"{result.migrations:,}", f"{result.refused_steps:,} steps refused"),
+    ]
+    names = [host.name for host in scenario.cloud.hosts]
+    hours, curves = runs[lead].hours, [run.curves for run in runs.values()]
+    legend = pictures.legend(map(wording.policy_name, runs))
+    lines = {
+        "Power, kW": [one.watts / 1000 for one in curves],
+        "Hosts awake": [one.hosts_awake for one in curves],
+        "Hot hosts": [one.hot_hosts for one in curves],
+        "Migrations so far": [one.migrations for one in curves],
+        "Balance degree": [one.balance_degree for one in curves],
+        "Busiest host's CPU, %": [
+            100 * np.nanmax(run.cpu_share, axis=0, initial=0) for run in runs.values()
+        ],
+    }
+    return _render(
+        command="simulate",
+        subject=wording.extent(scenario),
+        headline=wording.verdict(lead, result, baseline),
+        cards=cards,
+        comparison=wording.comparison(
+            {wording.policy_name(name): run.summary for name, run in runs.items()}
+        ),
+        heat_title="Each host's CPU",
+        heat_maps=[
+            pictures.heat_map(wording.policy_name(name), run.cpu_share, names, hours, hot)
+            for name, run in runs.items()
+        ],
+        hot=hot,
+        grey="off",
+        chart_title="Over time",
+        charts=[
+            pictures.chart(title, hours, "hours", y, legend.values()) for title, y in lines.items()
+        ],
+        legend=legend,
+        method=_method(costs, hot),
+    )
+
+
+def experiment_page(runs: Mapping[str, Sequence[Run]]) -> str:
+    summaries, curves = experiment.averages(runs)
+    some = next(iter(runs.values()))
+    minutes, legend = some[0].hours * 60, pictures.legend(runs)
+    lines = {
+        "Balance degree": [one.balance_degree for one in curves.values()],
+        "Energy so far, kWh": [
+            one.watts.cumsum() * experiment.INTERVAL_S / 3.6e6 for one in curves.values()
+        ],
+    }
+    return _render(
+        command="experiment",
+        subject=f"Deng, Duan and Li (2016): {wording.size_of(some[0].end)}, "
+        f"the mean of {wording.count(len(some), 'run')}",
+        headline=experiment.findings(summaries),
+        comparison=wording.comparison(summaries),
+        chart_title="The paper's two figures",
+        charts=[
+            pictures.chart(title, minutes, "minutes", y, legend.values())
+            for title, y in lines.items()
+        ],
+        legend=legend,
+        method=_method(experiment.COSTS, 0.8),
+    )
+
+
+def _saving(what: str, amount: float, unit: str, detail: str) -> _Card:
+    amount = round(amount, 1 if abs(amount) < 100 else None)
+    label = f"{what} {'added' if amount < 0 else 'saved'}"
+    return _Card(label, f"{abs(amount):,.8g}{unit}", detail, amount)
+
+
+def _method(costs: Costs, hot: float) -> str:
+    return (
+        "Awake: hosts powered, on average. Overload: the share of occupied hosts' time above "
+        f"{hot:.0%} of CPU or memory. Unserved: CPU demand that found no free core. Refused: steps "
+        "that break Nova's rules, which were skipped. Balance: the standard deviation of awake "
+        f"hosts' load; lower is more even. A migration takes {costs.copy_s_per_gb:g} s for each GB "
+        f"and {costs.copy_cores:g} CPU at each end. A parked host draws nothing, and takes "
+        f"{costs.wake_s:g} s to wake."
+    )
+
+
+def _render(**content: Any) -> str:
+    return _TEMPLATES.get_template("page.html").render(
+        content, cool=pictures.COOL, warm=pictures.HOT, off=pictures.OFF
+    )

@@ -1,0 +1,132 @@
+"""A cloud as it starts, and what its servers will ask for."""
+
+import dataclasses
+import math
+from datetime import datetime, timedelta, timezone
+from typing import NamedTuple
+
+import numpy as np
+from msgspec.structs import replace
+
+from dsm.core.errors import InvalidInput
+from dsm.core.records import Host, Server
+from dsm.core.snapshot import Snapshot
+from dsm.core.usage import Floats, Usage, last_columns
+from dsm.simulation.traces.trace import Trace, check_samples
+
+START = datetime(2000, 1, 1, tzinfo=timezone.utc)  # For loads that have no date.
+WARM_UP_S = 2 * 3600
+HOST_CPUS, HOST_MEMORY_MB, CPU_RATIO = 48, 384 * 1024, 4
+ALLOCATED_SHARE = 0.5  # Of a cloud that is sized to fit a trace.
+UNMEASURED_SHARE = 0.5
+
+
+class Scenario(NamedTuple):
+    title: str
+    cloud: Snapshot  # At the first sample. Its own series are not used.
+    measured: Usage  # What policies get to see of each server, gaps and all.
+    demand: Usage  # What each server really asks for.
+    overhead: Floats  # By meter and host: use that belongs to no server.
+    warm_up: int  # Samples that are history for the first audit, and are not scored.
+
+    @property
+    def samples(self) -> int:
+        return self.demand.cpu.shape[1]
+
+    def first_days(self, days: float) -> "Scenario":
+        count = max(2, round(days * 86400 / self.cloud.interval))
+        return self._replace(
+            measured=Usage(*(matrix[:, :count] for matrix in self.measured)),
+            demand=Usage(*(matrix[:, :count] for matrix in self.demand)),
+            warm_up=min(self.warm_up, count // 4),
+        )
+
+
+def from_snapshot(snapshot: Snapshot, title: str) -> Scenario:
+    """Live through the snapshot's own history again, starting from today's placement."""
+    measured = snapshot.server_use
+    samples = measured.cpu.shape[1]
+    if samples < 2 or np.isnan(measured.cpu).all():
+        raise InvalidInput("Its servers have no CPU history to replay.")
+    check_samples(len(snapshot.hosts), samples)
+    measured = Usage(*(last_columns(m, samples) if m.shape[1] else m for m in measured))
+    sizes = np.array([(server.vcpus, server.memory_mb, 0) for server in snapshot.servers]).T
+    demand = Usage(*(_fill(*pair, samples) for pair in zip(measured, sizes, strict=True)))
+    cloud = dataclasses.replace(
+        snapshot,
+        time=snapshot.time - timedelta(seconds=(samples - 1) * snapshot.interval),
+        hosts=[replace(host, changed=None) for host in snapshot.hosts],
+        migrations=(),
+        services=(),
+    )
+    overhead = [_overhead(snapshot, *pair) for pair in zip(snapshot.host_use, demand, strict=True)]
+    warm_up = min(round(WARM_UP_S / snapshot.interval), samples // 4)
+    return Scenario(title, cloud, measured, demand, np.array(overhead), warm_up)
+
+
+def from_trace(trace: Trace, host_count: int | None = None) -> Scenario:
+    """Spread the trace's servers over like hosts by allocation, as Nova does by default."""
+    cpus = max(HOST_CPUS, trace.vcpus.max())
+    memory_mb = max(HOST_MEMORY_MB, trace.memory_mb.max())
+    shares = np.array([trace.vcpus / (cpus * CPU_RATIO), trace.memory_mb / memory_mb])
+    # A server that takes over half of a host shares it with no other such.
+    least = (shares.max(axis=0) > 0.5).sum()
+    count = host_count or math.ceil(max(2, least, shares.max(axis=0).sum() / ALLOCATED_SHARE))
+    names = [f"host-{number + 1:0{len(str(count))}}" for number in range(count)]
+    placed = zip(trace.names, _spread(shares, count), trace.vcpus, trace.memory_mb, strict=True)
+    unmeasured = Usage.unmeasured(len(trace.names))
+    memory = trace.memory
+    if np.isnan(memory).all():
+        memory = _fill(memory, trace.memory_mb, memory.shape[1])
+    snapshot = Snapshot(
+        time=START + timedelta(seconds=(trace.cpu.shape[1] - 1) * trace.interval),
+        interval=trace.interval,
+        hosts=[
+            Host(name=name, cpus=float(cpus), memory_mb=float(memory_mb), cpu_ratio=CPU_RATIO)
+            for name in names
+        ],
+        servers=[
+            Server(id=name, host=names[host], vcpus=float(vcpus), memory_mb=float(size_mb))
+            for name, host, vcpus, size_mb in placed
+        ],
+        host_use=Usage.unmeasured(count),
+        server_use=unmeasured._replace(cpu=trace.cpu, memory=memory),
+    )
+    return from_snapshot(snapshot, trace.title)
+
+
+def _spread(shares: Floats, host_count: int) -> list[int]:
+    """Largest server first, each on the emptiest host."""
+    allocated = np.zeros((2, host_count))
+    placement = [0] * shares.shape[1]
+    for server in np.argsort(-shares.max(axis=0), kind="stable"):
+        fullness = (allocated + shares[:, [server]]).max(axis=0)
+        placement[server] = host = int(fullness.argmin())
+        if fullness[host] > 1 + 1e-9:
+            raise InvalidInput(f"The servers do not fit on {host_count:,} hosts. Allow more.")
+        allocated[:, host] += shares[:, server]
+    return placement
+
+
+def _fill(measured: Floats, sizes: Floats, samples: int) -> Floats:
+    """Draw a line across gaps. A server with no samples uses the share that the others use."""
+    filled = last_columns(measured, samples).copy()
+    missing = np.isnan(filled)
+    blind = missing.all(axis=1)
+    for row in np.flatnonzero(missing.any(axis=1) & ~blind):
+        known = np.flatnonzero(~missing[row])
+        filled[row] = np.interp(np.arange(samples), known, filled[row, known])
+    sold = sizes[~blind].sum()
+    filled[blind] = sizes[blind, None] * (
+        filled[~blind].sum(0) / sold if sold else UNMEASURED_SHARE
+    )
+    return filled
+
+
+def _overhead(snapshot: Snapshot, host_use: Floats, demand: Floats) -> Floats:
+    """Judged since the last migration, when samples began to show today's placement."""
+    quiet_s = min((snapshot.age(move.time) for move in snapshot.migrations), default=math.inf)
+    count = int(np.clip(quiet_s / snapshot.interval, 1, demand.shape[1]))
+    servers = np.array([snapshot.sum_by_host(column) for column in demand.T[-count:]]).T
+    rest = np.ma.masked_invalid(last_columns(host_use, count) - servers)
+    return np.ma.median(rest, axis=1).filled(0).clip(0)

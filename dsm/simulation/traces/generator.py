@@ -1,0 +1,46 @@
+"""A made-up trace: a daily cycle, slow drift and short bursts."""
+
+import numpy as np
+
+from dsm.simulation.traces.trace import (
+    MB_PER_VCPU,
+    PUBLISHED_INTERVAL_S,
+    Trace,
+    check_samples,
+    usual_vcpus,
+)
+
+BUSIEST_HOUR = 14
+DRIFT_KEPT = 0.95  # From one sample to the next.
+BURST_CHANCE, BURST_KEPT = 0.005, 0.7
+
+
+def generate(servers: int, days: float, seed: int = 0) -> Trace:
+    samples = max(2, round(days * 86400 / PUBLISHED_INTERVAL_S))
+    check_samples(servers, samples)
+    random = np.random.default_rng(seed)
+    typical = random.beta(1.1, 5, servers)
+    swing = random.uniform(0.1, 0.8, servers)
+    busiest_hour = random.normal(BUSIEST_HOUR, 2, servers)
+
+    share = np.empty((servers, samples))
+    drift, burst = np.zeros(servers), np.zeros(servers)
+    for sample in range(samples):
+        hour = sample * PUBLISHED_INTERVAL_S / 3600
+        cycle = 1 + swing * np.cos(2 * np.pi * (hour - busiest_hour) / 24)
+        drift = DRIFT_KEPT * drift + random.normal(0, 0.08, servers)
+        burst = BURST_KEPT * burst + 0.5 * (random.random(servers) < BURST_CHANCE)
+        share[:, sample] = np.minimum(typical * cycle * np.exp(drift) + burst, 1)
+
+    vcpus = np.array([usual_vcpus(number) for number in range(servers)], float)
+    memory_mb = vcpus * MB_PER_VCPU
+    memory_share = random.uniform(0.3, 0.8, (servers, 1)) + 0.1 * share
+    return Trace(
+        f"Generated load, seed {seed}",
+        PUBLISHED_INTERVAL_S,
+        [f"server-{number + 1:0{len(str(servers))}}" for number in range(servers)],
+        vcpus,
+        memory_mb,
+        share * vcpus[:, None],
+        memory_share * memory_mb[:, None],
+    )
