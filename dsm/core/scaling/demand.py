@@ -40,7 +40,8 @@ def demand(service: Service, interval: float, policy: Policy) -> Demand | None:
         needed, kept = _forecast(rates, measured, peak, 1 + service.boot_time / interval, policy)
     else:
         needed, kept = latest * (1 + policy.headroom), peak * (1 + policy.headroom)
-    return Demand(latest, needed, None if np.isnan(peak) else max(kept, needed, peak))
+    kept = max(kept, needed, peak)
+    return Demand(float(latest), float(needed), None if np.isnan(peak) else float(kept))
 
 
 def _forecast(
