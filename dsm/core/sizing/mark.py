@@ -6,8 +6,6 @@ from typing import NamedTuple
 
 _NUMBER = r"(\d+(?:_\d+)?)"
 _TRAIT = re.compile(rf"CUSTOM_DSM_(CPU|MEMORY)_RATIO_FROM_{_NUMBER}_TO_{_NUMBER}")
-# MySQL keeps a ratio in single precision, so it comes back with six digits.
-TOLERANCE = 1e-5
 
 
 class Mark(NamedTuple):
@@ -17,10 +15,12 @@ class Mark(NamedTuple):
 
     @property
     def trait(self) -> str:
-        original, ratio = (f"{n:.6f}".rstrip("0").rstrip(".") for n in self[1:])
-        return f"CUSTOM_DSM_{self.resource.upper()}_RATIO_FROM_{original}_TO_{ratio}".replace(
-            ".", "_"
-        )
+        original, ratio = _spell(self.original), _spell(self.ratio)
+        return f"CUSTOM_DSM_{self.resource.upper()}_RATIO_FROM_{original}_TO_{ratio}"
+
+    @property
+    def is_restored(self) -> bool:
+        return _spell(self.original) == _spell(self.ratio)
 
     @classmethod
     def find(cls, traits: Iterable[str], resource: str) -> "Mark | None":
@@ -30,5 +30,5 @@ class Mark(NamedTuple):
         return None
 
 
-def same(ratio: float, other: float) -> bool:
-    return abs(ratio - other) <= TOLERANCE * max(ratio, other)
+def _spell(ratio: float) -> str:
+    return f"{ratio:.6f}".rstrip("0").rstrip(".").replace(".", "_")

@@ -10,7 +10,7 @@ from dsm.core.plan import Plan, SetRatio
 from dsm.core.records import Host
 from dsm.core.rules import Rules
 from dsm.core.sizing.history import History
-from dsm.core.sizing.mark import Mark, same
+from dsm.core.sizing.mark import Mark
 from dsm.core.sizing.parameters import RightsizeParameters
 from dsm.core.snapshot import Snapshot
 from dsm.core.usage import Floats
@@ -26,8 +26,7 @@ class Stock(NamedTuple):
 
     host: Host
     resource: str
-    size: float
-    sellable: float  # What the ratio multiplies.
+    sellable: float  # The host's size less its reserve: what the ratio multiplies.
     ratio: float
     allocated: float
     mark: Mark | None
@@ -41,11 +40,11 @@ class Stock(NamedTuple):
         """DSM takes back only what it gave, and never what is already allocated."""
         if self.allocated <= self.original * self.sellable:
             return self.original
-        return ratio_to_hold(self.allocated, self.sellable)
+        return _ratio_to_hold(self.allocated, self.sellable)
 
     def ratio_for(self, peak: float, share: float) -> float:
         """The ratio at which the host, sold out to servers like its own, peaks at `share`."""
-        return self.allocated * share * self.size / peak / self.sellable if peak else math.inf
+        return self.allocated * share / peak if peak else math.inf
 
     def step(self, ratio: float, reason: str) -> SetRatio:
         return SetRatio(
@@ -69,8 +68,8 @@ def reclaim(snapshot: Snapshot, parameters: RightsizeParameters) -> Plan:
         possible = _possible_peaks(snapshot, rules, resource, parameters)
         for n, stock in _stocks(snapshot, rules, resource):
             name, peak = RESOURCES[resource], float(history.peak[n])
-            if stock.mark and not same(stock.ratio, stock.mark.ratio):
-                plan.note(stock.host.name, why_pinned(stock.mark, stock.ratio))
+            if stock.mark and stock.ratio != stock.mark.ratio:
+                plan.note(stock.host.name, _why_pinned(stock.mark, stock.ratio))
                 continue
             doubt = None
             if not rules.in_service[n]:
@@ -82,7 +81,7 @@ def reclaim(snapshot: Snapshot, parameters: RightsizeParameters) -> Plan:
             worst = math.inf if doubt else max(peak, float(possible[n]))
             ratio = _next_ratio(stock, np.nan_to_num(peak), worst, ceiling, parameters)
             if ratio != stock.ratio:
-                used = f"peaked at {peak / stock.size:.0%}" if peak >= 0 else "is not measured"
+                used = f"peaked at {peak / stock.sellable:.0%}" if peak >= 0 else "is not measured"
                 sold = stock.allocated / stock.sellable
                 plan.add(stock.step(ratio, f"It is sold {sold:.2f} times over and {used}."))
     return plan
@@ -108,12 +107,19 @@ def restore(snapshot: Snapshot, _parameters: RightsizeParameters) -> Plan:
     return plan
 
 
-def ratio_to_hold(allocated: float, sellable: float) -> float:
+def same_capacity(sellable: float, ratio: float, other: float) -> bool:
+    """A ratio read in bulk is known only by its capacity, and MySQL keeps six digits of it."""
+    return int(sellable * ratio) == int(sellable * other) or math.isclose(
+        ratio, other, rel_tol=1e-5
+    )
+
+
+def _ratio_to_hold(allocated: float, sellable: float) -> float:
     """The least ratio, in hundredths, with room to spare for Placement's rounding."""
     return math.floor(allocated / sellable * 100 + 1.001) / 100
 
 
-def why_pinned(mark: Mark, ratio: float) -> str:
+def _why_pinned(mark: Mark, ratio: float) -> str:
     return (
         f"DSM set its {RESOURCES[mark.resource]} ratio to {mark.ratio:g}, but it is {ratio:g}: "
         f"nova.conf pins it, or someone changed it. Unset {_OPTIONS[mark.resource]} on the host, "
@@ -149,8 +155,12 @@ def _stocks(snapshot: Snapshot, rules: Rules, resource: str) -> Iterator[tuple[i
             else (host.memory_mb, host.reserved_memory_mb, host.memory_ratio)
         )
         if size > reserved and not host.excluded:
-            mark = Mark.find(host.traits, resource)
-            yield n, Stock(host, resource, size, size - reserved, ratio, float(allocated[n]), mark)
+            sellable, mark = size - reserved, Mark.find(host.traits, resource)
+            for marked in (mark.ratio, mark.original) if mark else ():
+                if same_capacity(sellable, ratio, marked):
+                    ratio = marked
+                    break
+            yield n, Stock(host, resource, sellable, ratio, float(allocated[n]), mark)
 
 
 def _possible_peaks(
