@@ -1,0 +1,197 @@
+"""The configuration files of a sandbox."""
+
+import sysconfig
+from pathlib import Path
+
+import yaml
+
+from dsm_sandbox.settings import Conf, State
+
+DATABASES = (
+    "keystone",
+    "placement",
+    "glance",
+    "neutron",
+    "nova-api",
+    "nova",
+    "nova-cell0",
+    "watcher",
+)
+#: Where the wheels put their paste files.
+SHIPPED = Path(sysconfig.get_path("data")) / "etc"
+
+
+def write_all(folder: Path, state: State) -> None:
+    settings = state.settings
+    files = {
+        "keystone": [keystone(folder)],
+        "placement": [{"placement_database": database(folder, "placement")}],
+        "glance-api": [glance(folder)],
+        "neutron": [neutron(folder)],
+        "nova": [nova(folder, state), dsm(folder, state), settings.nova_conf],
+        "watcher": [watcher(folder, state), dsm(folder, state), settings.watcher_conf],
+    }
+    (folder / "etc").mkdir(exist_ok=True)
+    for name, layers in files.items():
+        (folder / "etc" / f"{name}.conf").write_text(render(common(folder, state), *layers))
+    (folder / "etc" / "api-paste.ini").write_text((SHIPPED / "nova" / "api-paste.ini").read_text())
+    cloud = {"auth": state.credentials(), "region_name": "RegionOne"}
+    (folder / "clouds.yaml").write_text(yaml.safe_dump({"clouds": {"dsm-sandbox": cloud}}))
+
+
+def render(*layers: Conf) -> str:
+    """Return an oslo.config file, in which later layers override earlier ones."""
+    sections: Conf = {}
+    for layer in layers:
+        for section, options in layer.items():
+            sections.setdefault(section, {}).update(options)
+    lines = []
+    for section, options in sections.items():
+        lines.append(f"[{section}]")
+        for option, value in options.items():
+            values = value if isinstance(value, list) else [value]
+            lines += [f"{option} = {each}" for each in values if each is not None]
+        lines.append("")
+    return "\n".join(lines)
+
+
+def database(folder: Path, name: str) -> dict[str, object]:
+    return {
+        "connection": f"sqlite:///{folder}/db/{name}.sqlite?timeout=60",
+        "sqlite_synchronous": False,
+    }
+
+
+def account(state: State, user: str) -> dict[str, object]:
+    return {
+        "auth_type": "password",
+        **state.credentials(user, "service"),
+        "region_name": "RegionOne",
+    }
+
+
+def common(folder: Path, state: State) -> Conf:
+    return {
+        "DEFAULT": {
+            "transport_url": state.transport_url,
+            "host": "controller",
+            "state_path": folder,
+        },
+        "oslo_concurrency": {"lock_path": folder / "run"},
+        "keystone_authtoken": {
+            **account(state, "nova"),
+            "www_authenticate_uri": state.url("identity"),
+            "service_token_roles_required": True,
+        },
+    }
+
+
+def keystone(folder: Path) -> Conf:
+    keys = {"key_repository": folder / "keys"}
+    return {
+        "database": database(folder, "keystone"),
+        "cache": {"enabled": True, "backend": "dogpile.cache.memory"},
+        # The password is random and long, so a slow hash would add nothing.
+        "identity": {"password_hash_rounds": 4},
+        "token": {"expiration": 86400},
+        "fernet_tokens": keys,
+        "fernet_receipts": keys,
+        "credential": keys,
+    }
+
+
+def glance(folder: Path) -> Conf:
+    return {
+        "DEFAULT": {"enabled_backends": "file:file", "enabled_import_methods": "[]"},
+        "database": database(folder, "glance"),
+        "paste_deploy": {
+            "flavor": "keystone",
+            "config_file": SHIPPED / "glance/glance-api-paste.ini",
+        },
+        "glance_store": {"default_backend": "file"},
+        "file": {"filesystem_store_datadir": folder / "images"},
+        "os_glance_staging_store": {"filesystem_store_datadir": folder / "images" / "staging"},
+        "os_glance_tasks_store": {"filesystem_store_datadir": folder / "images" / "tasks"},
+    }
+
+
+def neutron(folder: Path) -> Conf:
+    return {
+        "DEFAULT": {
+            "core_plugin": "ml2",
+            "api_paste_config": SHIPPED / "neutron" / "api-paste.ini",
+            "notify_nova_on_port_status_changes": False,
+            "notify_nova_on_port_data_changes": False,
+            "dhcp_agent_notification": False,
+            "rpc_workers": 0,
+        },
+        "database": database(folder, "neutron"),
+        "ml2": {
+            "type_drivers": "local",
+            "tenant_network_types": "local",
+            "mechanism_drivers": "dsm_sandbox",
+            "extension_drivers": "port_security",
+        },
+        "quotas": {
+            "quota_port": -1,
+            "quota_driver": "neutron.db.quota.driver_null.DbQuotaDriverNull",
+        },
+    }
+
+
+def nova(folder: Path, state: State) -> Conf:
+    return {
+        "DEFAULT": {
+            "compute_driver": "sandbox.Hypervisor",
+            "my_ip": "127.0.0.1",
+            "vif_plugging_timeout": 0,
+            "vif_plugging_is_fatal": False,
+            "allow_resize_to_same_host": True,
+            "max_concurrent_live_migrations": 5,
+            # This task saves deleted servers again, and Watcher then puts them back in its model.
+            "instance_delete_interval": -1,
+            "heal_instance_info_cache_interval": -1,
+            "report_interval": 60,
+            "service_down_time": 600,
+            "rpc_response_timeout": 300,
+        },
+        "api_database": database(folder, "nova-api"),
+        "database": database(folder, "nova"),
+        "compute": {
+            "live_migration_wait_for_vif_plug": False,
+            "consecutive_build_service_disable_threshold": 0,
+        },
+        "scheduler": {"workers": state.settings.scheduler_workers},
+        "quota": {
+            "instances": -1,
+            "cores": -1,
+            "ram": -1,
+            "server_groups": -1,
+            "server_group_members": -1,
+        },
+        "notifications": {"notification_format": "versioned"},
+        "oslo_messaging_notifications": {
+            "driver": "messagingv2" if state.settings.watcher else "noop"
+        },
+        "vnc": {"enabled": False},
+        "placement": account(state, "nova"),
+        "neutron": account(state, "nova"),
+    }
+
+
+def watcher(folder: Path, state: State) -> Conf:
+    clients = ("watcher_clients_auth", "nova", "placement", "keystone")
+    return {
+        **{section: account(state, "watcher") for section in clients},
+        "DEFAULT": {"control_exchange": "watcher"},
+        "database": database(folder, "watcher"),
+        "collector": {"collector_plugins": "compute"},
+        "nova": {**account(state, "watcher"), "migration_interval": 1},
+        "watcher_decision_engine": {"continuous_audit_interval": 2},
+    }
+
+
+def dsm(folder: Path, state: State) -> Conf:
+    if state.prometheus_url:
+        return {"dsm_telemetry": {"driver": "prometheus", "url": state.prometheus_url}}
+    return {"dsm_telemetry": {"driver": "sandbox"}, "dsm_sandbox": {"folder": folder}}

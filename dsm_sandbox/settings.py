@@ -1,0 +1,85 @@
+"""What a sandbox is made of, and where its parts listen."""
+
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from dsm_sandbox.processes import LOOPBACK, SandboxError
+
+#: Section, then option. A list repeats the option, and None removes it.
+Conf = dict[str, dict[str, Any]]
+
+#: Service type in the catalog, then the process that serves it and its path.
+CATALOG = {
+    "identity": ("keystone", "/v3"),
+    "placement": ("placement", ""),
+    "image": ("glance", ""),
+    "network": ("neutron", ""),
+    "compute": ("nova", "/v2.1"),
+    "infra-optim": ("watcher-api", ""),
+}
+
+
+class Host(msgspec.Struct, frozen=True):
+    """A simulated hypervisor."""
+
+    name: str
+    cpus: int = 16
+    memory_mb: int = 65536
+    disk_gb: int = 1000
+
+
+def like_hosts(count: int, **size: int) -> list[Host]:
+    """Return compute-1, compute-2 and so on, all of one size."""
+    return [Host(f"compute-{number}", **size) for number in range(1, count + 1)]
+
+
+class Settings(msgspec.Struct, kw_only=True):
+    """The choices that a sandbox starts with."""
+
+    hosts: list[Host] = msgspec.field(default_factory=lambda: like_hosts(4))
+    dsm: bool = True  # False leaves Nova's scheduler as it comes.
+    watcher: bool = True
+    prometheus: bool = False
+    rabbitmq: bool = False
+    scheduler_workers: int = 1
+    eventlet: bool = False  # For the scheduler.
+    nova_conf: Conf = {}
+    watcher_conf: Conf = {}
+
+
+class State(msgspec.Struct):
+    """All that another process needs in order to use a sandbox."""
+
+    settings: Settings
+    password: str
+    ports: dict[str, int]
+    transport_url: str = ""
+    prometheus_url: str = ""
+
+    @classmethod
+    def read(cls, folder: Path) -> "State":
+        try:
+            return msgspec.json.decode((folder / "sandbox.json").read_bytes(), type=cls)
+        except (FileNotFoundError, NotADirectoryError):
+            raise SandboxError(f"{folder} holds no sandbox. Run `dsm sandbox up`.") from None
+
+    def write(self, folder: Path) -> None:
+        draft = folder / "sandbox.json.new"
+        draft.write_bytes(msgspec.json.encode(self))
+        draft.replace(folder / "sandbox.json")
+
+    def url(self, service_type: str) -> str:
+        process, path = CATALOG[service_type]
+        return f"http://{LOOPBACK}:{self.ports[process]}{path}"
+
+    def credentials(self, user: str = "admin", project: str = "admin") -> dict[str, str]:
+        return {
+            "auth_url": self.url("identity"),
+            "username": user,
+            "password": self.password,
+            "project_name": project,
+            "user_domain_name": "Default",
+            "project_domain_name": "Default",
+        }
