@@ -1,0 +1,91 @@
+"""The calls that DSM makes to Nova."""
+
+from collections.abc import Collection
+from datetime import datetime
+from typing import Any
+
+from dsm.openstack.api import Api, Document, NotFound
+
+# The last version that shows a hypervisor's size and CPU, and does not ask each for its uptime.
+HYPERVISOR_VERSION = "2.87"
+
+
+class Compute(Api):
+    name = "Nova"
+    service_type = "compute"
+    microversion = "2.100"  # Shows a server's image properties and scheduler hints.
+
+    def services(self, **filters: str) -> list[Document]:
+        listed = self.get("/os-services", binary="nova-compute", **filters)["services"]
+        return [service for service in listed if "id" in service]  # The rest: a cell is down.
+
+    def service(self, host: str) -> Document:
+        for service in self.services(host=host):
+            return service
+        raise NotFound(f"Nova knows no compute service on {host}.")
+
+    def enable(self, service: Document) -> None:
+        self.put(f"/os-services/{service['id']}", {"status": "enabled"})
+
+    def disable(self, service: Document, reason: str) -> None:
+        self.put(f"/os-services/{service['id']}", {"status": "disabled", "disabled_reason": reason})
+
+    def hypervisors(self, hosts: Collection[str] | None = None) -> list[Document]:
+        if hosts is not None:
+            return [node for host in hosts for node in self._hypervisors_of(host)]
+        return self._hypervisors()
+
+    def aggregates(self) -> list[Document]:
+        return self.get("/os-aggregates")["aggregates"]
+
+    def servers(self, **filters: Any) -> list[Document]:
+        """In every project."""
+        listed = self.pages("/servers/detail", "servers", all_tenants=1, **filters)
+        return [server for server in listed if "flavor" in server]  # The rest: a cell is down.
+
+    def server(self, server_id: str) -> Document:
+        return self.get(f"/servers/{server_id}")["server"]
+
+    def server_groups(self) -> list[Document]:
+        """Nova cuts this list short without saying so, and pages it by offset only."""
+        groups: list[Document] = []
+        while page := self.get("/os-server-groups", all_projects=1, offset=len(groups))[
+            "server_groups"
+        ]:
+            groups += page
+        return groups
+
+    def migrations(self, since: datetime | None = None, **filters: Any) -> list[Document]:
+        """Newest first."""
+        if since:
+            filters["changes-since"] = since.isoformat(timespec="seconds")
+        return list(self.pages("/os-migrations", "migrations", marker="uuid", **filters))
+
+    def act(self, server_id: str, action: str, arguments: Document | None = None) -> str:
+        """Start a server action. The request id that comes back is the key to `failure`."""
+        response = self.request("POST", f"/servers/{server_id}/action", json={action: arguments})
+        return response.headers["x-openstack-request-id"]
+
+    def failure(self, server_id: str, request_id: str) -> str | None:
+        """Why a server action failed, in Nova's words, if Nova has recorded a failure."""
+        action = self.get(f"/servers/{server_id}/os-instance-actions/{request_id}")
+        events = action["instanceAction"].get("events", ())
+        for event in reversed(events):  # The first to fail holds the cause.
+            if event["result"] == "Error":
+                return (event.get("details") or f"{event['event']} failed").strip()
+        return None
+
+    def _hypervisors(self, **filters: str) -> list[Document]:
+        path = "/os-hypervisors/detail"
+        return list(self.pages(path, "hypervisors", microversion=HYPERVISOR_VERSION, **filters))
+
+    def _hypervisors_of(self, host: str) -> list[Document]:
+        # Nova searches by the hypervisor's name, which nearly always holds the host's.
+        for search in ({"hypervisor_hostname_pattern": host.partition(".")[0]}, {}):
+            try:
+                nodes = self._hypervisors(**search)
+            except NotFound:
+                continue
+            if own := [node for node in nodes if node["service"]["host"] == host]:
+                return own
+        return []

@@ -1,0 +1,121 @@
+"""A live cloud as the records of a snapshot, read in bulk."""
+
+import dataclasses
+from collections.abc import Collection, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from datetime import datetime, timedelta, timezone
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from dsm.core.records import Group, Host, Migration, Server
+from dsm.core.snapshot import Snapshot
+from dsm.core.usage import Usage
+from dsm.openstack.api import Document
+from dsm.openstack.cloud import Cloud
+from dsm.openstack.hosts import Node, as_hosts, read_nodes
+from dsm.openstack.migrations import as_migrations
+from dsm.openstack.servers import HOST, as_group, as_server, hinted_groups
+from dsm.telemetry.base import Telemetry, Window
+
+# The longest that a server or host can be told to rest, and so the least that is remembered.
+MEMORY = timedelta(hours=12)
+
+
+@dataclasses.dataclass
+class Inventory:
+    """The records, and beside them what the APIs said, for whoever needs more."""
+
+    hosts: list[Host]
+    servers: list[Server]
+    groups: list[Group]
+    migrations: list[Migration]
+    nodes: dict[str, Node]  # By host name.
+    documents: dict[str, Document]  # Nova's, by server id.
+
+    def snapshot(self, window: Window, host_use: Usage, server_use: Usage) -> Snapshot:
+        return Snapshot(
+            time=window.end,
+            interval=window.interval,
+            hosts=self.hosts,
+            servers=self.servers,
+            host_use=host_use,
+            server_use=server_use,
+            groups=self.groups,
+            migrations=self.migrations,
+        )
+
+    def measure(self, telemetry: Telemetry, window: Window) -> Snapshot:
+        host_use = telemetry.host_use(self.hosts, window)
+        return self.snapshot(window, host_use, telemetry.server_use(self.servers, window))
+
+
+def take_snapshot(cloud: Cloud, telemetry: Telemetry, window: Window, settings: Any) -> Snapshot:
+    """`settings` is what `dsm.openstack.options.register` returns."""
+    return read_inventory(cloud, settings).measure(telemetry, window)
+
+
+def read_inventory(cloud: Cloud, settings: Any, hosts: Collection[str] | None = None) -> Inventory:
+    """The whole cloud, or only the named hosts and the servers on them."""
+    compute = cloud.compute
+    with ThreadPoolExecutor() as pool:
+        reading_nodes = pool.submit(read_nodes, cloud, hosts)
+        reading_groups = pool.submit(compute.server_groups)
+        if hosts is None:
+            listed = compute.servers()
+        else:
+            listed = [server for host in hosts for server in compute.servers(host=host)]
+        moves = compute.migrations(datetime.now(timezone.utc) - MEMORY)
+        images = cloud.images.find({server["image"]["id"] for server in listed if server["image"]})
+        nodes, groups = reading_nodes.result(), reading_groups.result()
+
+    documents = {s["id"]: s for s in listed if s[HOST] in nodes or not s[HOST]}
+    host_records = as_hosts(nodes, settings)
+    rare_traits = _rare_traits(host_records)
+    servers = [
+        as_server(
+            document,
+            nodes.get(document[HOST]),
+            images.get(document["image"]["id"]) if document["image"] else None,
+            rare_traits.get(document[HOST], frozenset()),
+            settings.shared_storage,
+        )
+        for _, document in sorted(documents.items())
+    ]
+    migrations = as_migrations(moves, documents)
+    return Inventory(
+        hosts=_less_servers(host_records, servers, migrations),
+        servers=servers,
+        groups=[
+            *(as_group(group) for group in groups if group["members"]),
+            *(group for document in documents.values() for group in hinted_groups(document)),
+        ],
+        migrations=migrations,
+        nodes=nodes,
+        documents=documents,
+    )
+
+
+def _rare_traits(hosts: list[Host]) -> dict[str, frozenset[str]]:
+    common = frozenset.intersection(*(host.traits for host in hosts)) if hosts else frozenset()
+    return {host.name: host.traits - common for host in hosts}
+
+
+def _less_servers(
+    hosts: list[Host], servers: list[Server], migrations: Iterable[Migration]
+) -> list[Host]:
+    """Leave as held only the allocations that no server, resident or arriving, accounts for."""
+    arriving = {move.server: move.destination for move in migrations if move.status == "running"}
+    sizes: dict[str | None, list[tuple[float, ...]]] = {host.name: [(0, 0, 0)] for host in hosts}
+    for server in servers:
+        for name in {server.host, arriving.get(server.id)} & sizes.keys():
+            sizes[name].append(server.size)
+    settled = []
+    for host in hosts:
+        allocated = (host.held_vcpus, host.held_memory_mb, host.held_disk_gb)
+        vcpus, mb, gb = np.maximum(allocated - np.sum(sizes[host.name], axis=0), 0).tolist()
+        settled.append(
+            msgspec.structs.replace(host, held_vcpus=vcpus, held_memory_mb=mb, held_disk_gb=gb)
+        )
+    return settled

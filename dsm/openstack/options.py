@@ -1,0 +1,60 @@
+"""What the APIs do not tell about a cloud, and its operator can."""
+
+from typing import Any
+
+from oslo_config import cfg, types
+
+GROUP = "dsm_inventory"
+
+_BY_HOST = "Each key is a shell pattern for host names, and the first that matches counts."
+
+OPTIONS = [
+    cfg.DictOpt(
+        "cells",
+        default={},
+        help="The cell of each host, as in `a-*:cell1,b-*:cell2`. Live migration cannot cross "
+        f"cells, and Nova's API does not show them. {_BY_HOST}",
+    ),
+    cfg.ListOpt(
+        "ignored_aggregates",
+        default=[],
+        help="Shell patterns for the names of aggregates that only label hosts, such as racks. "
+        "A server moves only between hosts that are in the same aggregates, apart from these.",
+    ),
+    cfg.BoolOpt(
+        "compare_cpus",
+        default=True,
+        help="Move a server only to a host with every CPU feature of its present one. Turn this "
+        "off if all hosts give their guests the same CPU model (`cpu_mode = custom`).",
+    ),
+    cfg.BoolOpt(
+        "shared_storage",
+        default=False,
+        help="Servers' root and ephemeral disks are on shared storage, such as Ceph, so a move "
+        "does not copy them.",
+    ),
+    cfg.Opt(
+        "watts",
+        type=types.Dict(types.String(regex=r"^\d+(\.\d+)?( +\d+(\.\d+)?)+$")),
+        default={},
+        help="The power that hosts draw at evenly spaced CPU loads from idle to full, as in "
+        f"`old-*:200 310,*:90 170 240`. Other hosts count as 175 to 250 W. {_BY_HOST}",
+    ),
+    cfg.Opt(
+        "network_mbps",
+        type=types.Dict(types.Float(min=1)),
+        default={},
+        help="The speed of hosts' links, as in `*:25000`. Without it, network use is left out "
+        f"of decisions. {_BY_HOST}",
+    ),
+]
+
+
+def register(conf: cfg.ConfigOpts) -> Any:
+    """Returns the group, which is the `settings` that the inventory takes."""
+    conf.register_opts(OPTIONS, GROUP)
+    return conf[GROUP]
+
+
+def list_opts() -> list[tuple[str, list[cfg.Opt]]]:
+    return [(GROUP, OPTIONS)]

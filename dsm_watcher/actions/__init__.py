@@ -1,0 +1,1 @@
+"""Watcher actions, one for each kind of step."""

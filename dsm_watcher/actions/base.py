@@ -1,0 +1,116 @@
+"""What every DSM action does: check that it is still right, then act, and say why not."""
+
+import abc
+import contextlib
+import functools
+import inspect
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar
+
+import msgspec
+import tenacity
+from watcher import objects
+from watcher.applier.actions.base import BaseAction
+from watcher.common import context, exception
+
+from dsm.core.errors import DsmError, Unavailable
+from dsm.openstack.cloud import Cloud
+from dsm_watcher import connection, status
+from dsm_watcher.options import CONF
+from dsm_watcher.schema import draft4_schema
+
+Result = TypeVar("Result")
+
+
+class Skip(DsmError):
+    """Raised by `check`: the step is no longer right, and nothing was changed."""
+
+
+class Input(msgspec.Struct, kw_only=True, frozen=True):
+    """Subclasses add their step's fields."""
+
+    resource_id: str = ""
+    resource_name: str = ""
+    reason: str = ""
+    relies_on: list[str] = []  # Actions that must have succeeded.
+
+
+class Action(BaseAction):
+    """The first line of a subclass's docstring is its description in Watcher's API."""
+
+    INPUT: type[Input]
+
+    def check(self) -> None:
+        """Raise `Skip` if the cloud has changed so that the step is wrong or needless."""
+
+    @abc.abstractmethod
+    def run(self) -> None:
+        """Raise a `DsmError` to fail, with its message."""
+
+    @functools.cached_property
+    def step(self) -> Any:
+        return msgspec.convert(self.input_parameters, self.INPUT)
+
+    @property
+    def cloud(self) -> Cloud:
+        return connection.cloud()
+
+    # The rest is Watcher's interface.
+
+    @property
+    def schema(self) -> dict[str, Any]:
+        return draft4_schema(self.INPUT)
+
+    def get_description(self) -> str:
+        return (inspect.getdoc(self) or "").partition("\n")[0]
+
+    def pre_condition(self) -> None:
+        with _in_watchers_terms(on_skip=exception.ActionSkipped):
+            self._check_reliance()
+            self.check()
+
+    def execute(self) -> bool:
+        with _in_watchers_terms(on_skip=exception.WatcherException):
+            self.run()
+        return True
+
+    def post_condition(self) -> None:
+        pass
+
+    def revert(self) -> None:
+        """Every step leaves the cloud sound, and undoing one unchecked might not."""
+
+    def check_abort(self) -> bool:
+        return False  # The base class takes any class named Migrate for its own.
+
+    def abort(self) -> bool:
+        return False
+
+    def _check_reliance(self) -> None:
+        for uuid in self.step.relies_on:
+            other = objects.Action.get_by_uuid(context.make_context(), uuid)
+            if other.state != objects.action.State.SUCCEEDED:
+                name = other.input_parameters.get("resource_name")
+                raise Skip(f"It relies on {other.action_type} of {name}, which is {other.state}.")
+
+
+def wait_for(outcome: Callable[[], Result | None], timeout_s: float) -> Result | None:
+    """Poll until `outcome` gives something true, or else None. An outage is waited out too."""
+    return tenacity.Retrying(
+        retry=tenacity.retry_if_not_result(bool) | tenacity.retry_if_exception_type(Unavailable),
+        # Soon at first, since many things take a moment, and later at Watcher's own pace.
+        wait=tenacity.wait_exponential(multiplier=0.2, max=CONF.nova.migration_interval),
+        stop=tenacity.stop_after_delay(timeout_s),
+        retry_error_callback=lambda attempt: attempt.outcome.result() or None,  # type: ignore[union-attr]
+    )(outcome)
+
+
+@contextlib.contextmanager
+def _in_watchers_terms(on_skip: type[Exception]) -> Iterator[None]:
+    """Watcher shows the message of its own exceptions only."""
+    try:
+        yield
+    except Skip as skip:
+        raise on_skip(status.shorten(str(skip))) from skip
+    except Exception as error:
+        raise exception.WatcherException(status.shorten(status.describe(error))) from error

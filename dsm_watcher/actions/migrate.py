@@ -1,0 +1,132 @@
+"""A live migration to a named host, checked just before it starts."""
+
+import contextlib
+from datetime import datetime, timezone
+
+from dsm.core.errors import DsmError
+from dsm.core.rules import Rules
+from dsm.openstack.api import Document, NotFound, Refused
+from dsm.openstack.inventory import read_inventory
+from dsm.openstack.migrations import COMPLETED, FAILED
+from dsm.openstack.servers import HOST, TASK, special_resource
+from dsm.telemetry.base import Window
+from dsm_watcher import connection, recheck
+from dsm_watcher.actions.base import Action, Input, Skip, wait_for
+from dsm_watcher.history import STAYS
+from dsm_watcher.options import CONF
+
+RECENT_SAMPLES = 4
+# Nova marks a migration as failed a moment before it records the cause.
+CAUSE_PATIENCE_S = 5
+# Any other kind of port is a device, which Nova unplugs from the guest for the move.
+VIRTUAL_PORTS = ("normal", "virtio-forwarder", "smart-nic")
+
+
+class MigrateInput(Input, kw_only=True, frozen=True):
+    server: str
+    source: str
+    destination: str
+    upper_threshold: float = 1
+    memory_threshold: float = 1
+
+
+class Migrate(Action):
+    """Live-migrates a server, if the move is still legal and harmless."""
+
+    INPUT = MigrateInput
+    step: MigrateInput
+
+    def check(self) -> None:
+        step = self.step
+        try:
+            host = self.cloud.compute.server(step.server)[HOST]
+        except NotFound:
+            raise Skip("The server has been deleted.") from None
+        if host != step.source:
+            raise Skip(f"The server is no longer on {step.source}, but on {host or 'no host'}.")
+        if hardware := self._hidden_hardware():
+            raise Skip(f"{STAYS}it has {hardware}.")
+        self._check_hosts()
+
+    def run(self) -> None:
+        step, compute = self.step, self.cloud.compute
+        self._earlier = {record["uuid"] for record in compute.migrations(instance_uuid=step.server)}
+        arguments = {"host": step.destination, "block_migration": "auto"}
+        self._request = compute.act(step.server, "os-migrateLive", arguments)
+        try:
+            arrived = wait_for(self._has_arrived, CONF.dsm.migration_timeout)
+        except NotFound:
+            raise DsmError("The server was deleted while it was being moved.") from None
+        if not arrived:
+            raise DsmError(f"Not finished after {CONF.dsm.migration_timeout} s. {self._abort()}")
+
+    def _hidden_hardware(self) -> str | None:
+        """What Nova's lists do not show, such as what a boot volume's image asks for."""
+        cloud, server = self.cloud, self.step.server
+        for allocation in cloud.placement.get(f"/allocations/{server}")["allocations"].values():
+            if resource := special_resource(allocation["resources"]):
+                return resource
+        topology = cloud.compute.get(f"/servers/{server}/topology")
+        if (topology.get("pagesize_kb") or 0) >= 2048:
+            return "huge pages"
+        for port in cloud.network.ports(server):
+            if port.get("binding:vnic_type", "normal") not in VIRTUAL_PORTS:
+                return f"a PCI device as a port ({port['binding:vnic_type']})"
+        return None
+
+    def _check_hosts(self) -> None:
+        step = self.step
+        inventory = read_inventory(self.cloud, CONF.dsm_inventory, (step.source, step.destination))
+        for host in (step.source, step.destination):
+            if host not in inventory.nodes:
+                raise Skip(f"Nova no longer lists {host}.")
+        if step.server not in inventory.documents:
+            raise Skip(f"The server has just left {step.source}.")
+        window = Window(datetime.now(timezone.utc), CONF.dsm.sample_interval, RECENT_SAMPLES)
+        snapshot = inventory.measure(connection.telemetry(), window)
+        server, rules = snapshot.servers[snapshot.server_index[step.server]], Rules(snapshot)
+        if why := rules.why_fixed(server):
+            raise Skip(f"The server cannot be moved now: {why}.")
+        limits = (step.upper_threshold, step.memory_threshold)
+        refusals = rules.refusals(server, snapshot.host_index[step.destination])
+        if why := "; ".join(refusals) or recheck.overload(
+            snapshot, step.server, step.destination, *limits
+        ):
+            raise Skip(f"{step.destination} cannot take the server now: {why}.")
+
+    def _has_arrived(self) -> bool:
+        step, compute = self.step, self.cloud.compute
+        record, server = self._record(), compute.server(step.server)
+        outcome = record["status"] if record else None
+        if outcome in COMPLETED:
+            return True
+        # A server at rest may also have arrived, while its source is still cleaning up.
+        stayed = not server[TASK] and server[HOST] != step.destination
+        if outcome in FAILED or stayed:
+            raise DsmError(self._cause())
+        # Nova would show the move as running for ever, and an ongoing plan blocks all audits.
+        for host in (step.source, step.destination):
+            if compute.service(host)["state"] == "down":
+                raise DsmError(f"{host} went down during the move. {self._abort()}")
+        return False
+
+    def _record(self) -> Document | None:
+        records = self.cloud.compute.migrations(instance_uuid=self.step.server)
+        return next((r for r in reversed(records) if r["uuid"] not in self._earlier), None)
+
+    def _cause(self) -> str:
+        compute, step = self.cloud.compute, self.step
+        words = wait_for(lambda: compute.failure(step.server, self._request), CAUSE_PATIENCE_S)
+        if words:
+            return f"Nova says: {words} ({self._request})"
+        return (
+            f"Nova reports that the migration failed. Search nova-compute's log on {step.source} "
+            f"for {self._request}."
+        )
+
+    def _abort(self) -> str:
+        with contextlib.suppress(Refused):
+            if record := self._record():
+                self.cloud.compute.delete(f"/servers/{self.step.server}/migrations/{record['id']}")
+                return "Nova was asked to abort it."
+        return "Nova could not abort it: check the server."

@@ -1,0 +1,36 @@
+"""Carries a plan's notes into Watcher's API."""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+from dsm.core import plan
+from dsm_watcher.actions.base import Action, Input
+
+MAX_BYTES = 60_000  # MySQL keeps 65,535 bytes of an action's input.
+
+
+class NoteInput(Input, kw_only=True, frozen=True):
+    notes: list[plan.Note]
+
+
+class Note(Action):
+    """Changes nothing: lists what DSM left alone, and why."""
+
+    INPUT = NoteInput
+
+    def run(self) -> None:
+        pass
+
+
+def as_input(notes: Sequence[plan.Note]) -> dict[str, Any]:
+    """All notes share one action, since Watcher's applier slows down with each that it holds."""
+    kept, size = [], 0
+    for note in notes:
+        entry = {"subject": note.subject, "text": note.text}
+        size += len(json.dumps(entry)) + len(", ")
+        if size > MAX_BYTES:
+            rest = f"{len(notes) - len(kept):,} more do not fit. `dsm plan` shows them all."
+            return {"notes": [*kept, {"subject": "notes", "text": rest}]}
+        kept.append(entry)
+    return {"notes": kept}

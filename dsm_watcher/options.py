@@ -1,0 +1,70 @@
+"""The `[dsm]` section of watcher.conf."""
+
+from oslo_config import cfg
+
+from dsm.openstack import options as inventory_options
+
+GROUP = "dsm"
+
+OPTIONS = [
+    cfg.IntOpt(
+        "sample_interval",
+        default=300,
+        min=1,
+        max=3600,
+        help="Seconds between the samples that dsm_balance and dsm_consolidate decide on.",
+    ),
+    cfg.IntOpt(
+        "parallel_migrations",
+        default=4,
+        min=1,
+        help="How many servers one action plan moves or resizes at once.",
+    ),
+    cfg.IntOpt(
+        "parallel_migrations_per_host",
+        default=1,
+        min=1,
+        help="How many of those may leave or enter one host. Nova queues those that pass its own "
+        "`max_concurrent_live_migrations`.",
+    ),
+    cfg.IntOpt(
+        "migration_timeout",
+        default=3600,
+        min=1,
+        help="Seconds after which a live migration that has not finished is aborted.",
+    ),
+    cfg.BoolOpt(
+        "power_off_parked_hosts",
+        default=False,
+        help="Power a host off once it is parked, through Watcher's Ironic or MAAS settings. A "
+        "host that DSM powered off is powered on when it is woken, whatever this says.",
+    ),
+    cfg.IntOpt(
+        "wake_timeout",
+        default=900,
+        min=1,
+        help="Seconds to wait for a woken host to be ready for servers.",
+    ),
+    cfg.StrOpt(
+        "snapshot_directory",
+        help="Record audits' snapshots here, so that `dsm plan` can repeat their decisions.",
+    ),
+    cfg.IntOpt(
+        "snapshots_kept",
+        default=50,
+        min=1,
+        help="How many recorded snapshots to keep for each strategy, of audits that planned "
+        "something. Of those that planned nothing, the newest is kept.",
+    ),
+]
+
+
+def list_opts() -> list[tuple[str, list[cfg.Opt]]]:
+    return [(GROUP, OPTIONS), *inventory_options.list_opts()]
+
+
+# Not through `get_config_opts`: Watcher would read its files again for every action it loads.
+for _group, _options in list_opts():
+    cfg.CONF.register_opts(_options, _group)
+
+CONF = cfg.CONF

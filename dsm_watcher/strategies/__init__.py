@@ -1,0 +1,1 @@
+"""Watcher strategies and their goals."""

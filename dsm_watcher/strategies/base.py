@@ -1,0 +1,162 @@
+"""What every DSM strategy does in an audit: take a snapshot, decide, and hand over the steps."""
+
+import abc
+import math
+from collections.abc import Collection
+from datetime import datetime, timezone
+from typing import Any
+
+import msgspec
+from oslo_log import log
+from watcher.decision_engine.strategy.strategies.base import BaseStrategy
+
+from dsm.core.errors import InvalidInput
+from dsm.core.parameters import Parameters
+from dsm.core.plan import Note, Plan, Step
+from dsm.core.snapshot import Snapshot
+from dsm.core.strategies import STRATEGIES
+from dsm.openstack.inventory import Inventory, read_inventory
+from dsm.telemetry.base import Window
+from dsm_watcher import connection, history, recording, status
+from dsm_watcher.actions.note import as_input
+from dsm_watcher.goal import Goal
+from dsm_watcher.options import CONF
+from dsm_watcher.schema import draft4_schema
+from dsm_watcher.scope import Scope
+
+LOG = log.getLogger(__name__)
+
+
+class Strategy(BaseStrategy):
+    """Watcher makes a new one for each run of an audit."""
+
+    GOAL: type[Goal]  # The strategy takes its goal's name.
+    CORE: str  # Its name in `dsm.core.strategies`.
+
+    parameters: Any  # The audit's, as a `parameter_type()`.
+
+    @classmethod
+    def parameter_type(cls) -> type[Parameters]:
+        """The core's parameters, or a subclass of them that adds what only an audit needs."""
+        return STRATEGIES[cls.CORE].parameters
+
+    def window(self, now: datetime) -> Window:
+        interval = CONF.dsm.sample_interval
+        return Window(now, interval, math.ceil(STRATEGIES[self.CORE].history_s / interval))
+
+    def observe(self, inventory: Inventory, window: Window) -> Snapshot:
+        """Measure the inventory, and add whatever else the decision needs."""
+        return inventory.measure(connection.telemetry(), window)
+
+    def decide(self, snapshot: Snapshot) -> Plan:
+        return STRATEGIES[self.CORE].run(snapshot, self.core_parameters)
+
+    @abc.abstractmethod
+    def indicators(self, snapshot: Snapshot, plan: Plan) -> dict[str, float]:
+        """A value for each of the goal's indicators."""
+
+    def action_input(self, step: Step, snapshot: Snapshot, plan: Plan) -> dict[str, Any]:
+        """What the step's action needs to know beyond the step's own fields."""
+        return {}
+
+    def busy_hosts(self, step: Step, snapshot: Snapshot) -> Collection[str]:
+        """The hosts that the step copies a server from or to. Such steps wait their turn."""
+        return ()
+
+    @property
+    def core_parameters(self) -> Any:
+        core = STRATEGIES[self.CORE].parameters
+        return core(**{name: getattr(self.parameters, name) for name in core.__struct_fields__})
+
+    # The rest is Watcher's interface.
+
+    def __init__(self, config: Any, osc: Any = None) -> None:
+        super().__init__(config, osc)
+        self.planner = "dsm"
+
+    @classmethod
+    def get_name(cls) -> str:
+        return cls.GOAL.NAME
+
+    @classmethod
+    def get_goal_name(cls) -> str:
+        return cls.GOAL.NAME
+
+    @classmethod
+    def get_display_name(cls) -> str:
+        return cls.GOAL.DISPLAY_NAME
+
+    @classmethod
+    def get_translatable_display_name(cls) -> str:
+        return cls.GOAL.DISPLAY_NAME
+
+    @classmethod
+    def get_config_opts(cls) -> list[Any]:
+        return []
+
+    @classmethod
+    def get_schema(cls) -> dict[str, Any]:
+        return draft4_schema(cls.parameter_type())
+
+    def pre_execute(self) -> None:
+        """Watcher's compute model, which is slow to copy and may be stale, is not used."""
+
+    def do_execute(self, audit: Any = None) -> None:
+        self.audit = audit
+        try:
+            self.parameters = self.parameter_type().parse(self.input_parameters)
+        except InvalidInput as error:
+            raise status.give_up(self.ctx, audit, error, lasting=True) from error
+        try:
+            self._solve()
+            status.tell(self.ctx, audit, None)
+        except Exception as error:
+            raise status.give_up(self.ctx, audit, error) from error
+
+    def post_execute(self) -> None:
+        pass
+
+    def _solve(self) -> None:
+        inventory = read_inventory(connection.cloud(), CONF.dsm_inventory)
+        now = datetime.now(timezone.utc)
+        history.remember(inventory, history.recent_actions(now), now)
+        Scope(self.audit_scope).apply(inventory)
+        snapshot = self.observe(inventory, self.window(now))
+        plan = self.decide(snapshot)
+        notes = [*self._record(snapshot, plan), *plan.notes]
+        # `add_action` compares each action with all the others, and has no place for `after`.
+        self.solution.actions.extend(self._action(step, snapshot, plan) for step in plan.steps)
+        if notes:
+            note = {"action_type": "dsm_note", "input_parameters": as_input(notes)}
+            self.solution.actions.append({**note, "after": [], "busy_hosts": ()})
+        values = self.indicators(snapshot, plan)
+        self.solution.set_efficacy_indicators(**{k: round(float(v), 4) for k, v in values.items()})
+
+    def _record(self, snapshot: Snapshot, plan: Plan) -> list[Note]:
+        if not CONF.dsm.snapshot_directory:
+            return []
+        try:
+            command = recording.record(snapshot, self.CORE, self.core_parameters, not plan.steps)
+        except OSError as error:  # A full disk must not keep a hot host from relief.
+            LOG.warning("Audit %s: its snapshot was not recorded: %s", self.audit.uuid, error)
+            return [Note("snapshot", f"Not recorded: {error}")]
+        return [Note("snapshot", f"To repeat this decision: {command}")]
+
+    def _action(self, step: Step, snapshot: Snapshot, plan: Plan) -> dict[str, Any]:
+        fields = msgspec.to_builtins(step)
+        for bookkeeping in ("id", "after", "action"):
+            del fields[bookkeeping]
+        subject = fields.get("server") or fields.get("service") or fields["host"]
+        server = snapshot.server_index.get(subject)
+        name = subject if server is None else snapshot.servers[server].label
+        return {
+            "action_type": f"dsm_{step.action}",
+            "input_parameters": {
+                "resource_id": subject,
+                "resource_name": name,
+                **fields,
+                **self.action_input(step, snapshot, plan),
+            },
+            "after": step.after,
+            "busy_hosts": self.busy_hosts(step, snapshot),
+        }

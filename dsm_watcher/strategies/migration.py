@@ -1,0 +1,74 @@
+"""`dsm_balance` and `dsm_consolidate`."""
+
+from collections.abc import Collection
+from typing import Any
+
+import msgspec
+
+from dsm.core.figures import outlook
+from dsm.core.plan import Migrate, Park, Plan, Step
+from dsm.core.snapshot import Snapshot
+from dsm_watcher import recheck
+from dsm_watcher.goal import Goal, Indicator
+from dsm_watcher.strategies.base import Strategy
+
+_FIGURES = {
+    "hot_hosts": ("Hosts above the upper threshold", "hosts"),
+    "balance_degree": ("Standard deviation of the awake hosts' workloads", None),
+    "hosts_in_use": ("Hosts that are up and not parked", "hosts"),
+    "watts": ("Estimated power of the hosts in use", "W"),
+}
+
+
+def _indicators(headline: str) -> list[Indicator]:
+    return [
+        Indicator(f"{name}_{when}", f"{meaning}, {when} the plan.", unit, name == headline)
+        for name, (meaning, unit) in _FIGURES.items()
+        for when in ("before", "after")
+    ]
+
+
+class BalanceGoal(Goal):
+    NAME = "dsm_balance"
+    DISPLAY_NAME = "DSM: relieve hot hosts"
+    INDICATORS = _indicators(headline="hot_hosts")
+
+
+class ConsolidateGoal(Goal):
+    NAME = "dsm_consolidate"
+    DISPLAY_NAME = "DSM: relieve hot hosts and park idle ones"
+    INDICATORS = _indicators(headline="hosts_in_use")
+
+
+class Balance(Strategy):
+    """Live-migrates servers off hosts that are, or are about to be, overloaded."""
+
+    GOAL: type[Goal] = BalanceGoal
+    CORE = "balance"
+
+    def indicators(self, snapshot: Snapshot, plan: Plan) -> dict[str, float]:
+        figures = outlook(snapshot, plan, **msgspec.structs.asdict(self.parameters))
+        return {
+            f"{name}_{when}": getattr(getattr(figures, when), name)
+            for name in _FIGURES
+            for when in ("before", "after")
+        }
+
+    def action_input(self, step: Step, snapshot: Snapshot, plan: Plan) -> dict[str, Any]:
+        if isinstance(step, Migrate):
+            upper, memory = self.parameters.upper_threshold, self.parameters.memory_threshold
+            return {"upper_threshold": upper, "memory_threshold": memory or upper}
+        if isinstance(step, Park):
+            vcpus, memory_mb = recheck.room_counted_on(snapshot, plan, step.host)
+            return {"spare_vcpus": vcpus, "spare_memory_mb": memory_mb}
+        return {}
+
+    def busy_hosts(self, step: Step, snapshot: Snapshot) -> Collection[str]:
+        return (step.source, step.destination) if isinstance(step, Migrate) else ()
+
+
+class Consolidate(Balance):
+    """Also empties and parks hosts that the cloud can do without, and wakes them when it cannot."""
+
+    GOAL = ConsolidateGoal
+    CORE = "consolidate"
