@@ -59,9 +59,10 @@ class _Stock:
         strategy.input_parameters.update(self._parameters)
         random.seed(snapshot.time.isoformat())  # workload_stabilization draws hosts from it.
         try:
-            return _plan(strategy.execute().actions, snapshot, self._name)
-        except (KeyError, ValueError) as error:
+            actions = strategy.execute().actions
+        except Exception as error:
             raise InvalidInput(f"Watcher's {self._name} failed on this cloud: {error!r}.") from None
+        return _plan(actions, snapshot, self._name)
 
 
 class _Model(model_root.ModelRoot):

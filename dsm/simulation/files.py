@@ -10,13 +10,15 @@ import msgspec
 from dsm.core.errors import InvalidInput
 from dsm.core.snapshot import Snapshot
 
-MAX_FILE_BYTES = 2 * 2**30
+MAX_SNAPSHOT_MIB = 2048
 
 
 def read_snapshot(path: Path) -> Snapshot:
     with blaming(path):
-        check_size(path.stat().st_size)
+        check_size(path.stat().st_size, MAX_SNAPSHOT_MIB)
         text = path.read_text(encoding="utf-8-sig")
+        if not text.strip():
+            raise InvalidInput("The file is empty.")
         try:
             data = msgspec.json.decode(text)
         except (msgspec.DecodeError, RecursionError) as error:
@@ -29,9 +31,9 @@ def write(path: Path, text: str) -> None:
         path.write_text(text, encoding="utf-8")
 
 
-def check_size(size: int) -> None:
-    if size > MAX_FILE_BYTES:
-        raise InvalidInput(f"It is {size / 2**30:.1f} GiB; the limit is {MAX_FILE_BYTES >> 30}.")
+def check_size(size: int, limit_mib: int) -> None:
+    if size > limit_mib * 2**20:
+        raise InvalidInput(f"It is {size / 2**20:,.0f} MiB, and the limit is {limit_mib:,}.")
 
 
 @contextlib.contextmanager
@@ -50,8 +52,9 @@ def blaming(name: object) -> Iterator[None]:
 
 def _with_line_number(message: str, text: str) -> str:
     def line(found: re.Match[str]) -> str:
-        number = text.encode().count(b"\n", 0, int(found[1])) + 1
-        return f"on line {number}"
+        data, at = text.encode(), int(found[1])
+        number = data.count(b"\n", 0, at) + 1
+        return f"on line {number}, at {data[at : at + 20].decode(errors='ignore')!r}"
 
     cause = re.sub(r"\(byte (\d+)\)", line, message.removeprefix("JSON is malformed: "))
     return f"This is not a snapshot's JSON: {cause}."

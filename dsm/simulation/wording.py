@@ -58,7 +58,7 @@ def verdict(name: str, result: Summary, baseline: Summary) -> str:
     energy = f"{abs(saved):.0%} {'less' if saved > 0 else 'more'}"
     return (
         f"{policy_name(name)} uses {energy if abs(saved) >= 0.005 else 'the same'} energy, "
-        f"with {result.overload:.1%} overload against {baseline.overload:.1%} for doing nothing."
+        f"and overload goes from {baseline.overload:.1%} to {result.overload:.1%}."
     )
 
 

@@ -51,30 +51,25 @@ def plan_page(snapshot: Snapshot, title: str, plan: Plan, outlook: Outlook, hot:
         ),
     ]
     names = [host.name for host in snapshot.hosts]
-    legend = pictures.legend(["Before", "", "After"])
-    del legend[""]
-    heat_maps, charts = [], []
-    for meter, use, sizes, shares in (
-        (
-            "CPU",
-            snapshot.host_use.cpu,
-            [h.cpus for h in snapshot.hosts],
-            [o.cpu_share for o in outlook],
-        ),
-        (
-            "Memory",
-            snapshot.host_use.memory,
-            [h.memory_mb for h in snapshot.hosts],
-            [o.memory_share for o in outlook],
-        ),
-    ):
-        if use.size:
-            hours = np.arange(1 - use.shape[1], 1) * snapshot.interval / 3600
-            heat_maps.append(pictures.heat_map(meter, use / np.c_[sizes], names, hours, hot))
-            ranks, lines = np.arange(len(names)) + 1.0, [-np.sort(-100 * s) for s in shares]
-            charts.append(
-                pictures.chart(f"{meter}, %", ranks, "hosts, busiest first", lines, legend.values())
-            )
+    legend = {"Before": pictures.GREY, "After": pictures.GREEN}
+    past = {
+        "CPU": snapshot.host_use.cpu / np.c_[[host.cpus for host in snapshot.hosts]],
+        "Memory": snapshot.host_use.memory / np.c_[[host.memory_mb for host in snapshot.hosts]],
+    }
+    heat_maps = [
+        pictures.heat_map(
+            meter, shares, names, np.arange(1 - shares.shape[1], 1) * snapshot.interval / 3600, hot
+        )
+        for meter, shares in past.items()
+        if shares.size
+    ]
+    ranked = {
+        "CPU, %": [-np.sort(-100 * one.cpu_share) for one in outlook],
+        "Memory, %": [-np.sort(-100 * one.memory_share) for one in outlook],
+    }
+    charts = pictures.charts(
+        np.arange(1, len(names) + 1, dtype=float), "hosts, busiest first", ranked, legend.values()
+    )
     return _render(
         command="plan",
         subject=f"{title}: {wording.size_of(snapshot)}, at {snapshot.time:%Y-%m-%d %H:%M %Z}",
@@ -147,9 +142,7 @@ def simulation_page(
         hot=hot,
         grey="off",
         chart_title="Over time",
-        charts=[
-            pictures.chart(title, hours, "hours", y, legend.values()) for title, y in lines.items()
-        ],
+        charts=pictures.charts(hours, "hours", lines, legend.values()),
         legend=legend,
         method=_method(costs, hot),
     )
@@ -172,10 +165,7 @@ def experiment_page(runs: Mapping[str, Sequence[Run]]) -> str:
         headline=experiment.findings(summaries),
         comparison=wording.comparison(summaries),
         chart_title="The paper's two figures",
-        charts=[
-            pictures.chart(title, minutes, "minutes", y, legend.values())
-            for title, y in lines.items()
-        ],
+        charts=pictures.charts(minutes, "minutes", lines, legend.values()),
         legend=legend,
         method=_method(experiment.COSTS, 0.8),
     )

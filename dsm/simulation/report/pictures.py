@@ -4,8 +4,8 @@ import base64
 import io
 import itertools
 import math
-from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import matplotlib
 import numpy as np
@@ -13,10 +13,11 @@ from matplotlib import colors, figure, image, ticker
 
 from dsm.core.usage import Floats
 
-MAX_ROWS, MAX_COLUMNS, MAX_LABELS = 200, 600, 48
+MAX_ROWS, MAX_COLUMNS, MAX_LABELS = 200, 600, 50
 COOL, HOT, OFF = ("#eaf3fb", "#8fbfe3", "#1f5f9e"), ("#f9a13c", "#c21f2c"), "#c9ccd1"
-_LINES = ("#8a919c", "#d98a1f", "#0d7d6c", "#8657c9", "#cf4a7d", "#2f76c4")
-_STYLE = {
+GREY, GREEN = "#8a919c", "#0d7d6c"
+_LINES = (GREY, "#d98a1f", GREEN, "#8657c9", "#cf4a7d", "#2f76c4")
+_STYLE: dict[Any, Any] = {
     "svg.fonttype": "none",
     "svg.hashsalt": "dsm",
     "font.size": 9,
@@ -53,22 +54,24 @@ def legend(names: Iterable[str]) -> dict[str, str]:
     return dict(zip(names, itertools.cycle(_LINES)))
 
 
-def chart(
-    title: str, x: Floats, x_label: str, lines: Iterable[Floats], palette: Iterable[str]
-) -> Chart:
-    with matplotlib.rc_context(_STYLE):
-        page = figure.Figure((3.9, 2.2), layout="constrained")
-        axes = page.subplots()
-        for line, colour in zip(lines, palette, strict=True):
-            axes.plot(x, line, color=colour, linewidth=1.4)
-        axes.set(xlabel=x_label, xmargin=0, ylim=(0, max(axes.get_ylim()[1], 0.1)))
-        axes.xaxis.set_major_locator(_ticks())
-        counts = all((line.get_ydata() % 1 == 0).all() for line in axes.lines)  # type: ignore[operator,union-attr]
-        axes.yaxis.set_major_locator(ticker.MaxNLocator(5, steps=[1, 2, 5], integer=counts))
-        if counts:
-            axes.set_ylim(0, max(axes.get_ylim()[1], 1))
-        page.savefig(picture := io.BytesIO(), format="svg", metadata={"Date": None})
-    return Chart(title, _address("image/svg+xml", picture))
+def charts(
+    x: Floats, x_label: str, panels: Mapping[str, Sequence[Floats]], palette: Collection[str]
+) -> list[Chart]:
+    """One chart for each panel's lines, sized for two or three in a row."""
+    drawn = []
+    for title, lines in panels.items():
+        with matplotlib.rc_context(_STYLE):
+            page = figure.Figure((3.9 if len(panels) > 2 else 6, 2.2), layout="constrained")
+            axes = page.subplots()
+            for line, colour in zip(lines, palette, strict=True):
+                axes.plot(x, line, color=colour, linewidth=1.4, clip_on=False)
+            whole = not np.mod(lines, 1).any()
+            axes.set(xlabel=x_label, xmargin=0, ylim=(0, max(axes.get_ylim()[1], whole)))
+            axes.xaxis.set_major_locator(_ticks())
+            axes.yaxis.set_major_locator(ticker.MaxNLocator(6, steps=[1, 2, 5], integer=whole))
+            page.savefig(picture := io.BytesIO(), format="svg", metadata={"Date": None})
+        drawn.append(Chart(title, _address("image/svg+xml", picture)))
+    return drawn
 
 
 def heat_map(
@@ -84,11 +87,14 @@ def heat_map(
     pixels = _ramp(COOL, cells / hot)
     over = cells > hot
     pixels[over] = _ramp(HOT, (cells[over] - hot) / max(1 - hot, 0.01))
-    image.imsave(picture := io.BytesIO(), pixels, format="png", metadata={"Software": None})
+    image.imsave(picture := io.BytesIO(), pixels, format="png")
 
     every = 1 if len(hosts) <= MAX_LABELS else math.ceil(len(hosts) / 12)
     rows = range(0, len(hosts), every)
-    labels = [(100 * (row + 0.5) / len(hosts), hosts[order[row]]) for row in rows]
+    domain = "." + hosts[0].partition(".")[2]
+    labels = [
+        (100 * (row + 0.5) / len(hosts), hosts[order[row]].removesuffix(domain)) for row in rows
+    ]
     first, last = hours[0], max(hours[-1], hours[0] + 1e-3)
     ticks = [
         (100 * (hour - first) / (last - first), f"{hour:g} h")

@@ -1,6 +1,5 @@
 """Read a trace from a file, a folder or a tar archive."""
 
-import functools
 import io
 import lzma
 import re
@@ -17,6 +16,7 @@ from dsm.simulation.traces.trace import Recording, Trace, assemble
 
 __all__ = ["Trace", "read"]
 
+MAX_FILE_MIB = 512  # A longer trace can be a folder of files.
 _NOT_DATA = re.compile(r"(^|/)(\.[^./]|__MACOSX|README|LICEN[CS]E|TERMS)", re.IGNORECASE)
 
 
@@ -43,7 +43,7 @@ def read(path: Path, folder: str | None = None) -> Trace:
 
 
 def _on_disk(path: Path, root: Path) -> _File:
-    return _File(path.relative_to(root), path.stat().st_size, functools.partial(path.open, "rb"))
+    return _File(path.relative_to(root), path.stat().st_size, lambda: path.open("rb"))
 
 
 def _archived(member: tarfile.TarInfo, tar: tarfile.TarFile) -> _File:
@@ -73,6 +73,6 @@ def _read_folder(title: str, files: list[_File], wanted: str | None) -> Trace:
 
 
 def _parse(file: _File, number: int) -> list[Recording]:
-    check_size(file.size)
+    check_size(file.size, MAX_FILE_MIB)
     with io.TextIOWrapper(file.open(), encoding="utf-8-sig") as stream:
         return formats.parse(stream.read(), file.path.name, number)

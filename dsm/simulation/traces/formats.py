@@ -22,6 +22,8 @@ _SYNONYMS = {
 
 def parse(text: str, name: str, number: int) -> list[Recording]:
     """`number` counts the files of a trace, to vary the sizes of servers that have none."""
+    if not text.strip():
+        raise InvalidInput("The file is empty.")
     recordings = _bitbrains(text, name)
     if recordings is None:
         recordings = _plain_csv(text) or _percentages(text, name, usual_vcpus(number))
@@ -65,7 +67,8 @@ def _bitbrains(text: str, name: str) -> list[Recording] | None:
         return []
     times, used_mb = table.seconds("timestamp_ms"), table.numbers("memory_usage_kb") / 1024
     cpu = np.minimum(percent / 100, 1) * cores
-    return [Recording(name.removesuffix(".csv"), vcpus, memory_mb, times, cpu, used_mb)]
+    resized = bool(np.ptp(cores) or np.ptp(capacity_kb))
+    return [Recording(name.removesuffix(".csv"), vcpus, memory_mb, times, cpu, used_mb, resized)]
 
 
 def _plain_csv(text: str) -> list[Recording] | None:

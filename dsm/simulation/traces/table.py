@@ -18,6 +18,8 @@ from dsm.core.usage import Floats
 HEADER_WITHIN_LINES = 30
 MISSING = {"", "-", "na", "n/a", "#n/a", "nan", "none", "null"}
 _DECIMAL_COMMA = re.compile(r"-?(0,\d+|[\d.]+,(\d{1,2}|\d{4,})|\d{4,},\d+|[\d.]+\.\d{3},\d+)")
+_THOUSANDS_POINT = re.compile(r"(?<=\d)(?<!^0)\.(?=\d{3}(\D|$))")
+_ANY_DAY = datetime(2000, 1, 1)  # For times with no date.
 _DAY_AND_MONTH = re.compile(r"(\d{1,2})[-/.](\d{1,2})[-/.]\d")
 
 
@@ -65,6 +67,8 @@ class Table:
     def numbers(self, name: str) -> Floats:
         """NaN where a cell is empty."""
         cells = self.texts(name)
+        if self._decimal_mark == ",":
+            cells = [_THOUSANDS_POINT.sub("", cell).replace(",", ".") for cell in cells]
         try:
             values = np.array(cells, float)
         except ValueError:
@@ -91,6 +95,8 @@ class Table:
     @functools.cached_property
     def _decimal_mark(self) -> str | None:
         """Told from the whole table, since one `1,234` could be either."""
+        if not any("," in "".join(row) for row in self._rows):
+            return "."
         cells = {cell.strip(" \t%") for row in self._rows for cell in row}
         if any(map(_DECIMAL_COMMA.fullmatch, cells)):
             return ","
@@ -101,11 +107,8 @@ class Table:
         if cell.lower() in MISSING:
             return np.nan
         digits = re.sub(r"[\s'’]|%$", "", cell)
-        if "," in digits:
-            if self._decimal_mark is None:
-                self.refuse(name, row, "has a comma that could mark decimals or thousands")
-            if self._decimal_mark == ",":
-                digits = digits.replace(".", "").replace(",", ".")
+        if "," in digits and self._decimal_mark is None:
+            self.refuse(name, row, "has a comma that could mark decimals or thousands")
         try:
             return float(digits.replace(",", ""))
         except ValueError:
@@ -120,7 +123,7 @@ class Table:
         seconds = {}
         for cell, row in reversed(rows.items()):
             try:
-                moment = dateutil.parser.parse(cell, datetime(2000, 1, 1), dayfirst=day_first)
+                moment = dateutil.parser.parse(cell, default=_ANY_DAY, dayfirst=day_first)
                 seconds[cell] = moment.replace(tzinfo=moment.tzinfo or timezone.utc).timestamp()
             except (ValueError, OverflowError):
                 self.refuse(name, row, "is not a time")

@@ -24,6 +24,7 @@ class Trace(NamedTuple):
     memory_mb: Floats
     cpu: Floats  # Cores busy.
     memory: Floats  # MB in use.
+    resized: frozenset[str] = frozenset()  # Each of these is listed at its largest size.
 
     @property
     def cpu_share(self) -> Floats:
@@ -43,6 +44,7 @@ class Recording(NamedTuple):
     times: Floats  # Seconds.
     cpu: Floats
     memory: Floats
+    resized: bool = False
 
 
 def usual_vcpus(number: int) -> int:
@@ -60,8 +62,11 @@ def assemble(title: str, recordings: Sequence[Recording]) -> Trace:
             f"Samples are {np.median(gaps):.3g} s apart, and must be 1 s to 1 day apart. "
             "Give each time as a date and time, or in seconds."
         )
-    start = min(one.times.min() for one in recordings)
-    width = round((max(one.times.max() for one in recordings) - start) / interval) + 1
+    moments = np.unique(np.concatenate([one.times for one in recordings]))
+    start, width = moments[0], round(np.ptp(moments) / interval) + 1
+    if width > 10 * len(moments):
+        gap_hours = np.diff(moments).max() / 3600
+        raise InvalidInput(f"It has no samples for {gap_hours:,.0f} h. Look for a mistyped date.")
     check_samples(len(recordings), width)
 
     def on_clock(times: Floats, values: Floats, size: float) -> Floats:
@@ -79,6 +84,7 @@ def assemble(title: str, recordings: Sequence[Recording]) -> Trace:
         np.array([one.memory_mb for one in recordings], float),
         np.array([on_clock(one.times, one.cpu, one.vcpus) for one in recordings]),
         np.array([on_clock(one.times, one.memory, one.memory_mb) for one in recordings]),
+        frozenset(one.name for one in recordings if one.resized),
     )
 
 
@@ -86,5 +92,5 @@ def check_samples(rows: int, width: int) -> None:
     if rows * width > MAX_SAMPLES:
         raise InvalidInput(
             f"{rows:,} series of {width:,} samples pass the limit of {MAX_SAMPLES:,} samples. "
-            "Use a shorter time, or look for a mistyped date."
+            "Use a shorter time."
         )

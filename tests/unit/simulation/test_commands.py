@@ -1,0 +1,128 @@
+import base64
+import io
+import json
+import re
+
+import numpy as np
+from click.testing import CliRunner
+from matplotlib import image
+
+import dsm
+from dsm.cli.main import main
+from dsm.simulation.report import pictures
+from tests.unit.simulation.base import WithFiles, cloud, host, hot_cloud, server
+
+HOSTILE = "<script>[red]$x$\x1b[2J"
+
+
+class Command(WithFiles):
+    def invoke(self, *arguments):
+        words = list(map(str, arguments))
+        return CliRunner().invoke(main, words, env={"COLUMNS": "300"}, catch_exceptions=False)
+
+    def output(self, *arguments):
+        result = self.invoke(*arguments)
+        self.assertEqual(result.exit_code, 0, result.output)
+        return result.stdout
+
+    def assert_refused(self, cause, *arguments):
+        result = self.invoke(*arguments)
+        self.assertEqual(result.exit_code, 1)
+        self.assertRegex(result.stderr, f"^Error: .*{cause}.*\n$")
+
+    def saved(self, data):
+        return self.write("cloud.json", json.dumps(data))
+
+
+class Plan(Command):
+    def test_json_is_the_librarys_plan_with_the_load(self):
+        path = self.write("cloud.json", "\ufeff" + json.dumps(hot_cloud()))
+        result = json.loads(self.output("plan", path, "--json", "-p", "seed=3"))
+        before, after = result.pop("before"), result.pop("after")
+        plan = dsm.plan(dsm.Snapshot.from_dict(hot_cloud()), "balance", seed=3)
+        self.assertEqual(result, plan.to_dict())
+        self.assertEqual((before["hot_hosts"], after["hot_hosts"]), (1, 0))
+        self.assertEqual(after["hosts"]["a"]["cpu_share"], 0.6)
+
+    def test_text(self):
+        text = self.output("plan", self.saved(hot_cloud()))
+        self.assertRegex(text, r"migrate s\d from a to b +\w")
+        self.assertRegex(text, r"a +90% +60%")
+
+    def test_every_strategy_reports_on_an_empty_and_an_unmeasured_cloud(self):
+        for data in cloud([], []), cloud([host("a")], [server("s", "a", cpu=[], memory=[])]):
+            for strategy in "balance", "consolidate", "rightsize", "scale":
+                report = self.folder / f"{strategy}.html"
+                self.output("plan", self.saved(data), "-s", strategy, "--report", report)
+                self.assertIn("Nothing to do.", report.read_text("utf-8"))
+
+    def test_bad_input_gets_one_line(self):
+        good = hot_cloud()
+        for change, cause in (
+            ({"version": 2}, "format version 2"),
+            ({"servers": [server("s", "nowhere")]}, "unknown host"),
+            ({"servers": [server("s", "a")] * 2}, "server s 2 times"),
+            ({"hosts": [host("a", cpus=-1)]}, r"hosts\[0\].cpus"),
+        ):
+            self.assert_refused(f"cloud.json: .*{cause}", "plan", self.saved(good | change))
+        self.assert_refused("line 2, at 'NaN", "plan", self.write("x.json", '{"a":\nNaN}'))
+        path = self.saved(good)
+        self.assert_refused("Try upper_threshold", "plan", path, "-p", "uper_threshold=1")
+        self.assert_refused("must end in .html", "plan", path, "--report", path)
+        self.assert_refused("no folder", "plan", path, "--report", self.folder / "no/x.html")
+
+
+class Simulate(Command):
+    def test_a_snapshots_own_history(self):
+        text = self.output("simulate", self.saved(hot_cloud()), "-s", "balance", "--json")
+        results = json.loads(text)["policies"]
+        self.assertEqual(list(results), ["nothing", "paper", "safe"])
+        self.assertEqual((results["nothing"]["overload"], results["safe"]["overload"]), (0.5, 0))
+
+    def test_a_csv_cut_short(self):
+        rows = "".join(f"{hour * 3600},a,1\n" for hour in range(100))
+        text = self.output("simulate", self.write("x.csv", f"time,server,use\n{rows}"), "--days=1")
+        self.assertIn("x.csv: 2 hosts, 1 server, 22 h scored", text)
+
+    def test_generated_load_gives_a_snapshot_to_plan_on(self):
+        path = self.folder / "new.json"
+        self.output("simulate", "--servers=30", "--days=0.1", "--save-snapshot", path)
+        self.assertIn("30 servers", self.output("plan", path))
+        self.assert_refused("new.json exists", "simulate", "--save-snapshot", path)
+
+    def test_bad_input_gets_one_line(self):
+        path = self.saved(cloud([host("a")], []))
+        self.assert_refused("cloud.json: .* no CPU history", "simulate", path)
+        self.assert_refused("--hosts does not apply", "simulate", path, "--hosts=3")
+        self.assert_refused("Unknown policy `save`", "simulate", "--policy=save")
+        self.assert_refused("compares the modes", "simulate", "-p", "mode=paper")
+        self.assert_refused("pass the limit", "simulate", "--servers=2000000", "--days=100")
+
+
+class Reports(Command):
+    def test_names_stay_text_and_nothing_is_fetched(self):
+        data = json.loads(json.dumps(hot_cloud()).replace('"a"', json.dumps(HOSTILE)))
+        for command in "plan", "simulate":
+            report = self.folder / f"{command}.html"
+            text = self.output(command, self.saved(data), "--report", report)
+            self.assertNotIn("\x1b", text)
+            page = report.read_text("utf-8")
+            self.assertIn("&lt;script&gt;[red]$x$", page)
+            self.assertNotIn("<script", page)
+            self.assertEqual(set(re.findall(r'(?:src|href)="(\w*)', page)), {"data"})
+
+    def test_one_hot_sample_shows_among_a_thousand_hosts(self):
+        shares = np.full((1000, 2000), 0.3)
+        shares[617, 1234] = 1
+        names = [f"h{n}.example.org" for n in range(1000)]
+        drawn = pictures.heat_map("", shares, names, np.arange(2000.0), 0.8)
+        pixels = image.imread(io.BytesIO(base64.b64decode(drawn.picture.split(",")[1])))
+        self.assertEqual(pixels.shape[:2], (200, 500))
+        self.assertEqual((pixels[..., 0] > pixels[..., 2]).sum(), 1)
+        self.assertEqual((len(drawn.labels), drawn.labels[0][1]), (12, "h617"))
+
+    def test_the_experiment_draws_two_figures(self):
+        report = self.folder / "x.html"
+        text = self.output("experiment", "--runs=1", "--json", "--report", report)
+        self.assertEqual(len(json.loads(text)["policies"]), 4)
+        self.assertEqual(report.read_text("utf-8").count("<figure>"), 2)
