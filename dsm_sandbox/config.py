@@ -1,7 +1,10 @@
 """The configuration files of a sandbox."""
 
+import contextlib
+import sqlite3
 import sysconfig
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import yaml
 
@@ -19,6 +22,13 @@ DATABASES = (
 )
 #: Where the wheels put their paste files.
 SHIPPED = Path(sysconfig.get_path("data")) / "etc"
+
+
+def create_databases(folder: Path) -> None:
+    (folder / "db").mkdir()
+    for name in DATABASES:
+        with contextlib.closing(sqlite3.connect(folder / "db" / f"{name}.sqlite")) as file:
+            file.execute("PRAGMA journal_mode = WAL")
 
 
 def write_all(folder: Path, state: State) -> None:
@@ -180,11 +190,14 @@ def nova(folder: Path, state: State) -> Conf:
 
 
 def watcher(folder: Path, state: State) -> Conf:
+    prometheus = urlsplit(state.prometheus_url)
     clients = ("watcher_clients_auth", "nova", "placement", "keystone")
     return {
         **{section: account(state, "watcher") for section in clients},
         "DEFAULT": {"control_exchange": "watcher"},
         "database": database(folder, "watcher"),
+        "watcher_datasources": {"datasources": "prometheus" if prometheus.port else None},
+        "prometheus_client": {"host": prometheus.hostname, "port": prometheus.port},
         "collector": {"collector_plugins": "compute"},
         "nova": {**account(state, "watcher"), "migration_interval": 1},
         "watcher_decision_engine": {"continuous_audit_interval": 2},
@@ -193,5 +206,9 @@ def watcher(folder: Path, state: State) -> Conf:
 
 def dsm(folder: Path, state: State) -> Conf:
     if state.prometheus_url:
-        return {"dsm_telemetry": {"driver": "prometheus", "url": state.prometheus_url}}
+        interval_s = state.settings.sample_interval_s
+        source = {"driver": "prometheus", "url": state.prometheus_url}
+        # Twice the spacing, so that a late scrape leaves no poll empty.
+        spacing = {"scrape_interval": interval_s, "polling_interval": 2 * interval_s}
+        return {"dsm_telemetry": {**source, **spacing}}
     return {"dsm_telemetry": {"driver": "sandbox"}, "dsm_sandbox": {"folder": folder}}

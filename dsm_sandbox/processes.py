@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import shutil
 import signal
 import socket
 import subprocess
@@ -48,11 +49,17 @@ def free_port() -> int:
     return address[1]
 
 
+def program(name: str, package: str, prefer: str | None = None) -> str:
+    if path := shutil.which(name, path=prefer) or shutil.which(name):
+        return path
+    raise SandboxError(f"{name} is not installed. On Debian and Ubuntu: apt install {package}")
+
+
 class Processes:
     """The processes of one folder, each with `run/NAME.pid` and `log/NAME.log`."""
 
     def __init__(self, folder: Path) -> None:
-        self.folder = folder
+        self.folder = folder.absolute()
         self._guard: subprocess.Popen[bytes] | None = None
 
     def log(self, name: str) -> Path:
@@ -60,6 +67,14 @@ class Processes:
 
     def ready_file(self, name: str) -> Path:
         return self.folder / "run" / f"{name}.ready"
+
+    def port(self, name: str) -> int:
+        """Return a free port, and the same one ever after."""
+        record = self.folder / "run" / f"{name}.port"
+        if not record.exists():
+            record.parent.mkdir(parents=True, exist_ok=True)
+            record.write_text(str(free_port()))
+        return int(record.read_text())
 
     def start(self, name: str, command: Sequence[str], env: Mapping[str, str] = {}) -> None:
         if self.find(name):

@@ -1,27 +1,30 @@
 """A local OpenStack: the real control plane on loopback, with simulated hypervisors."""
 
-import contextlib
 import importlib.util
 import secrets
 import shutil
-import sqlite3
 import sys
 import tempfile
+import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 import msgspec
+import numpy as np
 
-from dsm_sandbox import cleanup, config
+from dsm_sandbox import cleanup, config, metrics
 from dsm_sandbox.cloud import Cloud
 from dsm_sandbox.processes import LOOPBACK, Processes, SandboxError, free_port
+from dsm_sandbox.prometheus import Prometheus
+from dsm_sandbox.rabbitmq import RabbitMQ
 from dsm_sandbox.settings import CATALOG, Host, Settings, State
 from dsm_sandbox.world import Fault, World
 
 OPENSTACK = ("placement", "glance", "neutron", "keystone", "nova", "nova-scheduler")
 WATCHER = ("watcher-api", "watcher-decision-engine", "watcher-applier")
 RPC_SERVICES = ("nova-scheduler", "watcher-decision-engine", "watcher-applier")
+EXTERNAL = ("rabbitmq", "prometheus")
 
 
 class Sandbox:
@@ -36,6 +39,14 @@ class Sandbox:
     @property
     def state(self) -> State:
         return State.read(self.folder)
+
+    @property
+    def prometheus(self) -> Prometheus:
+        return Prometheus(self.folder, scrape_interval_s=self.state.settings.sample_interval_s)
+
+    @property
+    def rabbitmq(self) -> RabbitMQ:
+        return RabbitMQ(self.folder)
 
     @property
     def environment(self) -> dict[str, str]:
@@ -53,7 +64,7 @@ class Sandbox:
         folder: Path | None = None,
         progress: Callable[[str], object] = lambda name: None,
     ) -> "Sandbox":
-        """Start a sandbox that ends with the calling process, unless `processes.detach()` is called.
+        """Start a sandbox that ends with the calling process, or `processes.detach()` it.
 
         `progress` is given the name of each service as it becomes ready.
         """
@@ -91,19 +102,16 @@ class Sandbox:
 
     def start(self, *names: str, progress: Callable[[str], object] = lambda name: None) -> None:
         """Start those of the services that are not running, and wait until all are ready."""
-        eventlet = self.state.settings.eventlet
+        known = [*self._servers(), *self._services()]
+        if unknown := set(names) - set(known):
+            raise SandboxError(f"{min(unknown)} is not one of the services: {', '.join(known)}.")
         for name in names:
-            if not self.processes.find(name):
-                module = ["rpc", name] if name in RPC_SERVICES else [name.replace("-", "_")]
-                threads = str(not (eventlet and name == "nova-scheduler"))
-                env = {
-                    "OS_NOVA_DISABLE_EVENTLET_PATCHING": threads,
-                    "OS_WATCHER_DISABLE_EVENTLET_PATCHING": threads,
-                    "OPENBLAS_NUM_THREADS": "1",
-                }
-                command = [sys.executable, "-m", f"dsm_sandbox.services.{module[0]}", *module[1:]]
-                self.processes.start(name, command, env)
-        self.processes.wait_ready(names, progress)
+            if name in EXTERNAL:
+                getattr(self, name).start()
+                progress(name)
+            elif not self.processes.find(name):
+                self._launch(name)
+        self.processes.wait_ready([name for name in names if name not in EXTERNAL], progress)
 
     def restart(self, *names: str) -> None:
         """Kill services and start them again, with the code and settings of this moment."""
@@ -133,6 +141,7 @@ class Sandbox:
         for host in set(before) - set(hosts):
             self.cloud.compute.delete(f"/os-services/{services[host.name]['id']}")
         self._sync_hosts(hosts)
+        self._set_targets()
 
     def fail_host(self, name: str) -> None:
         """Take a host down: Nova reports it down, its samples stop and its migrations fail."""
@@ -143,12 +152,30 @@ class Sandbox:
         self.world.repair(Fault.HOST_DOWN, name)
         self.cloud.set_service(name, forced_down=False)
 
-    def publish_history(self) -> None:
-        pass
+    def publish_history(self, seconds: float = 3 * 3600) -> None:
+        """Make a real Prometheus hold the loads' history, and return once it scrapes again."""
+        state = self.state
+        if not state.settings.prometheus:
+            return
+        now, interval_s = time.time(), state.settings.sample_interval_s
+        state.history_start = now - seconds
+        state.write(self.folder)
+        self.stop("exporter")
+        times = np.arange(state.history_start, now, interval_s)
+        self.prometheus.backfill(metrics.history(self.world, times))
+        self.start("exporter")
+
+        def is_scraping() -> bool:
+            query = {"query": "min(sum_over_time(up{job=~'node|ceilometer'}[1h])) >= 3"}
+            url = f"{state.prometheus_url}/api/v1/query"
+            reply = self.cloud.session.get(url, params=query, authenticated=False)
+            return bool(reply.json()["data"]["result"])
+
+        self.processes.wait_until("prometheus", is_scraping)
 
     def reset(self) -> None:
         """Start what was stopped, and remove all servers, audits, loads, faults and the like."""
-        self.start(*self._services())
+        self.start(*self._servers(), *self._services())
         for fault in Fault:
             self.world.repair(fault)
         if self.state.settings.watcher:
@@ -159,23 +186,47 @@ class Sandbox:
         cleanup.restore_providers(self.cloud)
         self.world.reset()
 
+    def _servers(self) -> list[str]:
+        """What OpenStack runs on."""
+        settings = self.state.settings
+        telemetry = ["exporter", "prometheus"] if settings.prometheus else []
+        return ["rabbitmq" if settings.rabbitmq else "bus", *telemetry]
+
     def _services(self) -> list[str]:
         return [*OPENSTACK, *(WATCHER if self.state.settings.watcher else ())]
 
     def _start_all(self, progress: Callable[[str], object]) -> None:
         self.processes.guard()
         self.world.create()
-        (self.folder / "db").mkdir()
-        for name in config.DATABASES:
-            with contextlib.closing(sqlite3.connect(self.folder / "db" / f"{name}.sqlite")) as file:
-                file.execute("PRAGMA journal_mode = WAL")
+        config.create_databases(self.folder)
         state = self.state
-        self.start("bus")
-        state.transport_url = f"dsmsandbox://bus:{state.password}@{LOOPBACK}:{state.ports['bus']}/"
+        bus = f"dsmsandbox://bus:{state.password}@{LOOPBACK}:{state.ports['bus']}/"
+        state.transport_url = self.rabbitmq.url if state.settings.rabbitmq else bus
+        state.prometheus_url = self.prometheus.url if state.settings.prometheus else ""
         state.write(self.folder)
         config.write_all(self.folder, state)
+        self._set_targets()
+        self.start(*self._servers(), progress=progress)
         self.start(*self._services(), progress=progress)
         self.cloud.furnish()
+
+    def _launch(self, name: str) -> None:
+        module, *arguments = ["rpc", name] if name in RPC_SERVICES else [name.replace("-", "_")]
+        threads = str(not (name == "nova-scheduler" and self.state.settings.eventlet))
+        env = {
+            "OS_NOVA_DISABLE_EVENTLET_PATCHING": threads,
+            "OS_WATCHER_DISABLE_EVENTLET_PATCHING": threads,
+            "OPENBLAS_NUM_THREADS": "1",
+        }
+        command = [sys.executable, "-m", f"dsm_sandbox.services.{module}", *arguments]
+        self.processes.start(name, command, env)
+
+    def _set_targets(self) -> None:
+        if self.state.settings.prometheus:
+            exporter = f"{LOOPBACK}:{self.processes.port('exporter')}"
+            names = [metrics.CEILOMETER, *(host.name for host in self.world.hosts())]
+            labels = [{"__metrics_path__": f"/{n}", **metrics.target_labels(n)} for n in names]
+            self.prometheus.scrape("sandbox", *((exporter, each) for each in labels))
 
     def _update(self, **changes: Any) -> None:
         state = self.state
@@ -188,7 +239,7 @@ class Sandbox:
 
 
 def _claim(folder: Path) -> Path:
-    """Return an empty folder that only its owner can read. `down` deletes it, so it must be ours."""
+    """Return an empty folder that only its owner can read. `down` will delete it."""
     if (folder / "sandbox.json").exists():
         old = Sandbox(folder)
         if any(map(old.processes.find, old.processes.names())):

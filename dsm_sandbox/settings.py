@@ -42,6 +42,7 @@ class Settings(msgspec.Struct, kw_only=True):
     dsm: bool = True  # False leaves Nova's scheduler as it comes.
     watcher: bool = True
     prometheus: bool = False
+    sample_interval_s: int = 5  # Between Prometheus's samples, scraped or backfilled.
     rabbitmq: bool = False
     scheduler_workers: int = 1
     eventlet: bool = False  # For the scheduler.
@@ -57,6 +58,7 @@ class State(msgspec.Struct):
     ports: dict[str, int]
     transport_url: str = ""
     prometheus_url: str = ""
+    history_start: float | None = None  # Of what Prometheus was last backfilled with.
 
     @classmethod
     def read(cls, folder: Path) -> "State":

@@ -118,7 +118,7 @@ class World:
         """Set the load of a server, a host's own load, or (ANY) that of servers which have none.
 
         A trace's last sample is the present one, and then it starts again. The load also replaces
-        the last `history_s` seconds, which a younger server is taken to have spent on its first host.
+        the last `history_s` seconds, which a younger server then spent on its first host.
         """
         now = time.time()
         load = Load(_trace(cpu), _trace(memory), step_s, anchor=now)

@@ -1,0 +1,79 @@
+"""A real RabbitMQ on loopback, run from a scratch folder with no privileges."""
+
+import secrets
+import socket
+from pathlib import Path
+
+from dsm_sandbox.processes import LOOPBACK, Processes, program
+
+NAME = "rabbitmq"
+#: Debian's `rabbitmq-server` on the path is a wrapper that insists on the system's user.
+DEBIAN_SCRIPTS = "/usr/lib/rabbitmq/bin"
+#: One scheduler that never spins, and nothing open beyond loopback.
+ERLANG_FLAGS = (
+    "+S 1:1 +sbwt none +sbwtdcpu none +sbwtdio none "
+    "-start_epmd false -kernel inet_dist_use_interface {127,0,0,1}"
+)
+
+
+class RabbitMQ:
+    """It needs no sandbox: `with RabbitMQ(folder) as broker:` starts and stops it."""
+
+    def __init__(self, folder: Path) -> None:
+        self.processes = Processes(folder)
+        self.port = self.processes.port(NAME)
+        self._home = folder / NAME
+        self._home.mkdir(mode=0o700, exist_ok=True)
+        if not (secret := self._home / "password").exists():
+            secret.write_text(secrets.token_hex(16))
+        self._password = secret.read_text()
+        self.url = f"rabbit://dsm:{self._password}@{LOOPBACK}:{self.port}/"
+
+    def __enter__(self) -> "RabbitMQ":
+        self.processes.guard()
+        self.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
+        self.processes.detach()
+
+    def start(self) -> None:
+        if self.processes.find(NAME):
+            return
+        server = program("rabbitmq-server", package="rabbitmq-server", prefer=DEBIAN_SCRIPTS)
+        epmd_port = self.processes.port("epmd")
+        epmd = {"ERL_EPMD_ADDRESS": LOOPBACK, "ERL_EPMD_PORT": str(epmd_port)}
+        if not self.processes.find("epmd"):
+            # Left to itself, Erlang starts an epmd that outlives the broker.
+            self.processes.start("epmd", [program("epmd", package="rabbitmq-server")], epmd)
+            self.processes.wait_until("epmd", lambda: _listens(epmd_port))
+        (self._home / "rabbitmq.conf").write_text(
+            f"listeners.tcp.1 = {LOOPBACK}:{self.port}\n"
+            f"default_user = dsm\ndefault_pass = {self._password}\n"
+        )
+        (self._home / "plugins").write_text("[].")
+        settings = {
+            "NODENAME": "dsm@localhost",
+            "DIST_PORT": self.processes.port("erlang"),
+            "CONF_ENV_FILE": self._home / "rabbitmq-env.conf",
+            "CONFIG_FILE": self._home / "rabbitmq.conf",
+            "ADVANCED_CONFIG_FILE": self._home / "advanced.config",
+            "ENABLED_PLUGINS_FILE": self._home / "plugins",
+            "MNESIA_BASE": self._home / "data",
+            "LOG_BASE": self._home,
+            "LOGS": "-",
+            "SERVER_ADDITIONAL_ERL_ARGS": ERLANG_FLAGS,
+        }
+        env = {f"RABBITMQ_{name}": str(value) for name, value in settings.items()}
+        self.processes.start(NAME, [server], {**env, **epmd, "HOME": str(self._home)})
+        self.processes.wait_until(NAME, lambda: _listens(self.port))
+
+    def stop(self) -> None:
+        self.processes.stop(NAME)
+        self.processes.stop("epmd")
+
+
+def _listens(port: int) -> bool:
+    with socket.socket() as client:
+        return client.connect_ex((LOOPBACK, port)) == 0
