@@ -199,8 +199,12 @@ def watcher(folder: Path, state: State) -> Conf:
         "watcher_datasources": {"datasources": "prometheus" if prometheus.port else None},
         "prometheus_client": {"host": prometheus.hostname, "port": prometheus.port},
         "collector": {"collector_plugins": "compute"},
-        "nova": {**account(state, "watcher"), "migration_interval": 1},
-        "watcher_decision_engine": {"continuous_audit_interval": 2},
+        "nova": {**account(state, "watcher"), "migration_interval": 0.5, "migration_max_retries": 600},
+        "watcher_decision_engine": {"continuous_audit_interval": 1},
+        "watcher_applier": {"workers": 4},
+        "watcher_workflow_engines.taskflow": {"max_workers": 8},
+        # A simulated server is up at once.
+        "dsm": {"resize_settle_time": 0},
     }
 
 
