@@ -45,7 +45,7 @@ class _Scaler:
 
     def clear_failed(self, case: Case) -> None:
         for server in case.members.failed:
-            reason = "It failed to build."
+            reason = "It is left over from a failed build or an unfinished stop."
             self.plan.add(Stop(service=case.service.name, server=server.id, reason=reason))
 
     def shrink(self, case: Case) -> None:
