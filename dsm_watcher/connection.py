@@ -1,6 +1,6 @@
 """The cloud and its telemetry, reached with the credentials in watcher.conf.
 
-Both last as long as the process, so that audits and actions share their tokens and connections.
+They last as long as the process, so that audits and actions share their tokens and connections.
 """
 
 import functools
@@ -12,6 +12,7 @@ from watcher.conf.clients_auth import WATCHER_CLIENTS_AUTH
 import dsm.telemetry
 from dsm.openstack.cloud import Cloud, Images, Network
 from dsm.openstack.compute import Compute
+from dsm.openstack.mirror import Mirror
 from dsm.openstack.placement import Placement
 from dsm.telemetry.base import Telemetry
 from dsm_watcher.options import CONF
@@ -29,6 +30,11 @@ def cloud() -> Cloud:
         Images(_session_for("nova"), **beside_nova),
         Network(_session_for("nova"), **beside_nova),
     )
+
+
+@functools.cache
+def mirror() -> Mirror:
+    return Mirror(cloud().compute)
 
 
 @functools.cache

@@ -45,6 +45,13 @@ OPTIONS = [
         min=1,
         help="Seconds to wait for a woken host to be ready for servers.",
     ),
+    cfg.IntOpt(
+        "resize_settle_time",
+        default=30,
+        min=0,
+        help="Seconds that a resized server is given before it must be running. Otherwise the "
+        "resize is reverted.",
+    ),
     cfg.StrOpt(
         "snapshot_directory",
         help="Record audits' snapshots here, so that `dsm plan` can repeat their decisions.",

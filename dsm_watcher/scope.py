@@ -50,7 +50,7 @@ class Scope:
 
 
 def _merged(rules: Iterable[Mapping[str, Any]]) -> dict[str, list[Document]]:
-    merged = collections.defaultdict(list)
+    merged: dict[str, list[Document]] = collections.defaultdict(list)
     for rule in rules:
         for kind, items in rule.items():
             merged[kind] += items

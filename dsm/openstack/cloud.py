@@ -16,7 +16,8 @@ class Images(Api):
 
     def find(self, image_ids: Iterable[str]) -> dict[str, Document]:
         """Those of the images that are neither deleted nor hidden."""
-        ids, found = sorted(image_ids), {}
+        ids = sorted(image_ids)
+        found: dict[str, Document] = {}
         for start in range(0, len(ids), IDS_PER_CALL):
             chosen = "in:" + ",".join(ids[start : start + IDS_PER_CALL])
             query: Document = {"id": chosen, "visibility": "all", "limit": IDS_PER_CALL}

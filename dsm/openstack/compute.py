@@ -8,6 +8,8 @@ from dsm.openstack.api import Api, Document, NotFound
 
 # The last version that shows a hypervisor's size and CPU, and does not ask each for its uptime.
 HYPERVISOR_VERSION = "2.87"
+# Bulky, and in the case of user data often secret.
+_UNWANTED = ("OS-EXT-SRV-ATTR:user_data", "links")
 
 
 class Compute(Api):
@@ -38,10 +40,14 @@ class Compute(Api):
     def aggregates(self) -> list[Document]:
         return self.get("/os-aggregates")["aggregates"]
 
-    def servers(self, **filters: Any) -> list[Document]:
-        """In every project."""
-        listed = self.pages("/servers/detail", "servers", all_tenants=1, **filters)
-        return [server for server in listed if "flavor" in server]  # The rest: a cell is down.
+    def servers(self, since: datetime | None = None, **filters: Any) -> list[Document]:
+        """In every project. Those changed `since` a moment include the deleted."""
+        listed = self.pages("/servers/detail", "servers", all_tenants=1, **_since(since), **filters)
+        return [
+            {key: value for key, value in server.items() if key not in _UNWANTED}
+            for server in listed
+            if "flavor" in server  # Otherwise its cell is down.
+        ]
 
     def server(self, server_id: str) -> Document:
         return self.get(f"/servers/{server_id}")["server"]
@@ -57,8 +63,7 @@ class Compute(Api):
 
     def migrations(self, since: datetime | None = None, **filters: Any) -> list[Document]:
         """Newest first."""
-        if since:
-            filters["changes-since"] = since.isoformat(timespec="seconds")
+        filters |= _since(since)
         return list(self.pages("/os-migrations", "migrations", marker="uuid", **filters))
 
     def act(self, server_id: str, action: str, arguments: Document | None = None) -> str:
@@ -89,3 +94,7 @@ class Compute(Api):
             if own := [node for node in nodes if node["service"]["host"] == host]:
                 return own
         return []
+
+
+def _since(moment: datetime | None) -> dict[str, Any]:
+    return {"changes-since": moment.isoformat(timespec="seconds")} if moment else {}

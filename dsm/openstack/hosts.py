@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from dsm.core.records import Host
 from dsm.openstack.api import Document
 from dsm.openstack.cloud import Cloud
+from dsm.openstack.mirror import Mirror
 from dsm.openstack.parking import Parking
 from dsm.openstack.placement import DISABLED_TRAIT, Provider, Resource
 
@@ -27,11 +28,14 @@ class Node(NamedTuple):
         return self.provider.resources.get(name, _SHARED_DISK if name == "DISK_GB" else Resource())
 
 
-def read_nodes(cloud: Cloud, hosts: Collection[str] | None = None) -> dict[str, Node]:
+def read_nodes(
+    cloud: Cloud, hosts: Collection[str] | None = None, mirror: Mirror | None = None
+) -> dict[str, Node]:
     """By host name. Bare metal, and any other service with several nodes, is left out."""
     services = {service["host"]: service for service in cloud.compute.services()}
     hypervisors = collections.defaultdict(list)
-    for hypervisor in cloud.compute.hypervisors(hosts):
+    listed = mirror.hypervisors(services.values()) if mirror else cloud.compute.hypervisors(hosts)
+    for hypervisor in listed:
         hypervisors[hypervisor["service"]["host"]].append(hypervisor)
     usable = {
         host: first

@@ -14,13 +14,16 @@ from dsm.core.snapshot import Snapshot
 from dsm.core.usage import Usage
 from dsm.openstack.api import Document
 from dsm.openstack.cloud import Cloud
+from dsm.openstack.flavors import with_flavors
 from dsm.openstack.hosts import Node, as_hosts, read_nodes
 from dsm.openstack.migrations import as_migrations
+from dsm.openstack.mirror import Mirror
 from dsm.openstack.servers import HOST, as_group, as_server, hinted_groups
 from dsm.telemetry.base import Telemetry, Window
 
 # The longest that a server or host can be told to rest, and so the least that is remembered.
 MEMORY = timedelta(hours=12)
+OWN_TRAITS = "CUSTOM_DSM_"  # Marks that DSM leaves on providers, which no server asks for.
 
 
 @dataclasses.dataclass
@@ -52,18 +55,25 @@ class Inventory:
 
 
 def take_snapshot(cloud: Cloud, telemetry: Telemetry, window: Window, settings: Any) -> Snapshot:
-    """`settings` is what `dsm.openstack.options.register` returns."""
-    return read_inventory(cloud, settings).measure(telemetry, window)
+    """All that a strategy could ask for, with the window moved up to when the cloud was read.
+
+    `settings` is what `dsm.openstack.options.register` returns.
+    """
+    inventory = read_inventory(cloud, settings)
+    snapshot = inventory.measure(telemetry, window._replace(end=datetime.now(timezone.utc)))
+    return with_flavors(snapshot, inventory.documents, cloud.compute)
 
 
-def read_inventory(cloud: Cloud, settings: Any, hosts: Collection[str] | None = None) -> Inventory:
-    """The whole cloud, or only the named hosts and the servers on them."""
+def read_inventory(
+    cloud: Cloud, settings: Any, hosts: Collection[str] | None = None, mirror: Mirror | None = None
+) -> Inventory:
+    """The whole cloud, sooner with a mirror, or only the named hosts and the servers on them."""
     compute = cloud.compute
     with ThreadPoolExecutor() as pool:
-        reading_nodes = pool.submit(read_nodes, cloud, hosts)
+        reading_nodes = pool.submit(read_nodes, cloud, hosts, mirror)
         reading_groups = pool.submit(compute.server_groups)
         if hosts is None:
-            listed = compute.servers()
+            listed = (mirror or compute).servers()
         else:
             listed = [server for host in hosts for server in compute.servers(host=host)]
         moves = compute.migrations(datetime.now(timezone.utc) - MEMORY)
@@ -99,7 +109,10 @@ def read_inventory(cloud: Cloud, settings: Any, hosts: Collection[str] | None = 
 
 def _rare_traits(hosts: list[Host]) -> dict[str, frozenset[str]]:
     common = frozenset.intersection(*(host.traits for host in hosts)) if hosts else frozenset()
-    return {host.name: host.traits - common for host in hosts}
+    return {
+        host.name: frozenset(t for t in host.traits - common if not t.startswith(OWN_TRAITS))
+        for host in hosts
+    }
 
 
 def _less_servers(

@@ -95,6 +95,10 @@ def why_untouchable(document: Document) -> str | None:
     return f"Nova is busy with it ({document[TASK]})" if document[TASK] else None
 
 
+def is_running(document: Document) -> bool:
+    return document["OS-EXT-STS:power_state"] == _RUNNING
+
+
 def special_resource(amounts: Mapping[str, float]) -> str | None:
     """In words, the first resource beyond shared CPUs, memory and disk."""
     names = (name for name, amount in amounts.items() if amount and name not in PLAIN_RESOURCES)
@@ -106,7 +110,7 @@ def _reasons_to_stay(
 ) -> Iterator[str]:
     if reason := why_untouchable(document):
         yield reason
-    if document[STATE] == "active" and document["OS-EXT-STS:power_state"] != _RUNNING:
+    if document[STATE] == "active" and not is_running(document):
         yield "its guest is not running"
     specs = document["flavor"].get("extra_specs")
     if specs is None:

@@ -66,7 +66,7 @@ class Action(BaseAction):
 
     def pre_condition(self) -> None:
         with _in_watchers_terms(on_skip=exception.ActionSkipped):
-            self._check_reliance()
+            self.check_reliance()
             self.check()
 
     def execute(self) -> bool:
@@ -86,7 +86,7 @@ class Action(BaseAction):
     def abort(self) -> bool:
         return False
 
-    def _check_reliance(self) -> None:
+    def check_reliance(self) -> None:
         for uuid in self.step.relies_on:
             other = objects.Action.get_by_uuid(context.make_context(), uuid)
             if other.state != objects.action.State.SUCCEEDED:

@@ -25,7 +25,8 @@ class Note(Action):
 
 def as_input(notes: Sequence[plan.Note]) -> dict[str, Any]:
     """All notes share one action, since Watcher's applier slows down with each that it holds."""
-    kept, size = [], 0
+    kept: list[dict[str, str]] = []
+    size = 0
     for note in notes:
         entry = {"subject": note.subject, "text": note.text}
         size += len(json.dumps(entry)) + len(", ")

@@ -6,7 +6,7 @@ from datetime import datetime, timezone
 from dsm.core.errors import DsmError
 from dsm.openstack.hosts import as_hosts, read_nodes
 from dsm.openstack.parking import Parking
-from dsm_watcher import recheck
+from dsm_watcher import connection, recheck
 from dsm_watcher.actions.base import Action, Input, Skip, wait_for
 from dsm_watcher.options import CONF
 from dsm_watcher.power import Machine
@@ -77,7 +77,8 @@ class Park(Action):
             lambda: not any(cloud.placement.usages(provider).values()), RELEASE_PATIENCE_S
         ):
             return "Placement shows allocations on it"
-        hosts = {host.name: host for host in as_hosts(read_nodes(cloud), CONF.dsm_inventory)}
+        nodes = read_nodes(cloud, mirror=connection.mirror())
+        hosts = {host.name: host for host in as_hosts(nodes, CONF.dsm_inventory)}
         vcpus, memory_mb = recheck.room_beside(hosts[step.host], hosts.values())
         if vcpus < step.spare_vcpus or memory_mb < step.spare_memory_mb:
             return "the other hosts have less room for new servers than the plan counted on"

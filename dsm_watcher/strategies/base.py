@@ -32,6 +32,8 @@ class Strategy(BaseStrategy):
 
     GOAL: type[Goal]  # The strategy takes its goal's name.
     CORE: str  # Its name in `dsm.core.strategies`.
+    # Far quicker on a large cloud, but tags and removed metadata keys may be an hour out of date.
+    MIRRORED = False
 
     parameters: Any  # The audit's, as a `parameter_type()`.
 
@@ -117,7 +119,8 @@ class Strategy(BaseStrategy):
         pass
 
     def _solve(self) -> None:
-        inventory = read_inventory(connection.cloud(), CONF.dsm_inventory)
+        mirror = connection.mirror() if self.MIRRORED else None
+        inventory = read_inventory(connection.cloud(), CONF.dsm_inventory, mirror=mirror)
         now = datetime.now(timezone.utc)
         history.remember(inventory, history.recent_actions(now), now)
         Scope(self.audit_scope).apply(inventory)

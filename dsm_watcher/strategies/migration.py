@@ -45,6 +45,7 @@ class Balance(Strategy):
 
     GOAL: type[Goal] = BalanceGoal
     CORE = "balance"
+    MIRRORED = True
 
     def indicators(self, snapshot: Snapshot, plan: Plan) -> dict[str, float]:
         figures = outlook(snapshot, plan, **msgspec.structs.asdict(self.parameters))
