@@ -35,7 +35,7 @@ def experiment(runs: int, report: Path | None, as_json: bool) -> None:
     if as_json:
         common.print_json({"policies": {name: one._asdict() for name, one in summaries.items()}})
     else:
-        common.print_table(*wording.comparison(summaries))
+        common.print_table(*wording.comparison(summaries).transposed())
         output.print_line(paper.findings(summaries))
     if report:
         from dsm.simulation.report.pages import experiment_page

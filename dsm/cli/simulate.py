@@ -130,7 +130,7 @@ def simulate(
         common.print_json({"scenario": wording.extent(load), "policies": results})
     else:
         output.print_line(wording.extent(load))
-        common.print_table(*wording.comparison(summaries))
+        common.print_table(*wording.comparison(summaries).transposed())
         output.print_line(wording.verdict(lead, summaries[lead], summaries["nothing"]))
         if runs.keys() <= set(policies.BUILT_IN) and importlib.util.find_spec("watcher"):
             output.print_line("Add --watcher to compare Watcher's own strategies too.")

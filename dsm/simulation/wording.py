@@ -2,7 +2,7 @@
 
 import collections
 import itertools
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +20,10 @@ class Table(NamedTuple):
     rows: list[list[str]]
     title: str = ""
 
+    def transposed(self) -> "Table":
+        headers, *rows = map(list, zip(self.headers, *self.rows, strict=True))
+        return Table(headers, rows, self.title)
+
 
 def count(number: float, noun: str) -> str:
     return f"{number:,.0f} {noun}{'' if number == 1 else 's'}"
@@ -36,7 +40,16 @@ def extent(scenario: Scenario) -> str:
 
 def comparison(summaries: Mapping[str, Summary]) -> Table:
     return Table(
-        ["Policy", "kWh", "Awake", "Overload", "Unserved", "Moves", "Refused", "Balance"],
+        [
+            "Policy",
+            "kWh",
+            "Hosts awake",
+            "Overload",
+            "Unserved CPU",
+            "Migrations",
+            "Refused steps",
+            "Balance degree",
+        ],
         [
             [
                 name,
@@ -104,13 +117,21 @@ def plan_tables(snapshot: Snapshot, plan: Plan, outlook: Outlook) -> list[Table]
         for host in np.argsort(-outlook.before.cpu_share, kind="stable")
         if snapshot.hosts[host].name in touched
     ]
-    note_rows = [[_label(snapshot, note.subject), note.text] for note in plan.notes]
+    note_rows = grouped((_label(snapshot, note.subject), note.text) for note in plan.notes)
     tables = [
         Table(["#", "Step", "After", "Reason"], step_rows, "Steps"),
         Table(["Host", "CPU before", "after", "Memory before", "after"], host_rows, "Load"),
         Table(["Subject", "Note"], note_rows, "Left alone"),
     ]
     return [table for table in tables if table.rows]
+
+
+def grouped(remarks: Iterable[tuple[str, str]]) -> list[list[str]]:
+    """One row for all the subjects of which the same is said."""
+    subjects = collections.defaultdict(list)
+    for subject, text in remarks:
+        subjects[text].append(subject)
+    return [[", ".join(names), text] for text, names in subjects.items()]
 
 
 def describe(snapshot: Snapshot, step: Step) -> str:

@@ -179,12 +179,11 @@ def _saving(what: str, amount: float, unit: str, detail: str) -> _Card:
 
 def _method(costs: Costs, hot: float) -> str:
     return (
-        "Awake: hosts powered, on average. Overload: the share of occupied hosts' time above "
-        f"{hot:.0%} of CPU or memory. Unserved: CPU demand that found no free core. Refused: steps "
-        "that break Nova's rules, which were skipped. Balance: the standard deviation of awake "
-        f"hosts' load; lower is more even. A migration takes {costs.copy_s_per_gb:g} s for each GB "
-        f"and {costs.copy_cores:g} CPU at each end. A parked host draws nothing, and takes "
-        f"{costs.wake_s:g} s to wake."
+        f"Overload is the share of occupied hosts' time above {hot:.0%} of CPU or memory. Unserved "
+        "CPU is demand that found no free core. Refused steps broke Nova's rules, and were "
+        "skipped. Balance degree is the standard deviation of awake hosts' load: lower is more "
+        f"even. A migration takes {costs.copy_s_per_gb:g} s for each GB, and {costs.copy_cores:g} "
+        f"CPU at each end. A parked host draws nothing, and takes {costs.wake_s:g} s to wake."
     )
 
 
