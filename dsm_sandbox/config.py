@@ -49,6 +49,38 @@ def write_all(folder: Path, state: State) -> None:
     (folder / "clouds.yaml").write_text(yaml.safe_dump({"clouds": {"dsm-sandbox": cloud}}))
 
 
+def write_tempest(folder: Path, state: State, image_id: str) -> None:
+    settings = {
+        "DEFAULT": {"log_dir": folder / "log", "log_file": "tempest.log"},
+        "oslo_concurrency": {"lock_path": folder / "run"},
+        "auth": {
+            "admin_username": "admin",
+            "admin_password": state.password,
+            "admin_project_name": "admin",
+            "create_isolated_networks": False,
+        },
+        "identity": {"uri_v3": state.url("identity")},
+        "compute": {
+            "image_ref": image_id,
+            "image_ref_alt": image_id,
+            "flavor_ref": "small",
+            "flavor_ref_alt": "medium",
+            "fixed_network_name": "sandbox",
+            "min_compute_nodes": len(state.settings.hosts),
+            "max_microversion": "latest",
+        },
+        "compute-feature-enabled": {"resize": True, "console_output": False},
+        "validation": {"run_validation": False},
+        "service_available": {"neutron": True, "cinder": False, "swift": False, "horizon": False},
+        "dsm": {
+            "hosts": ",".join(host.name for host in state.settings.hosts[:2]),
+            "telemetry_timeout": 120,
+            "telemetry_interval": 2,
+        },
+    }
+    (folder / "etc" / "tempest.conf").write_text(render(settings))
+
+
 def render(*layers: Conf) -> str:
     """Return an oslo.config file, in which later layers override earlier ones."""
     sections: Conf = {}
@@ -199,7 +231,11 @@ def watcher(folder: Path, state: State) -> Conf:
         "watcher_datasources": {"datasources": "prometheus" if prometheus.port else None},
         "prometheus_client": {"host": prometheus.hostname, "port": prometheus.port},
         "collector": {"collector_plugins": "compute"},
-        "nova": {**account(state, "watcher"), "migration_interval": 0.5, "migration_max_retries": 600},
+        "nova": {
+            **account(state, "watcher"),
+            "migration_interval": 0.5,
+            "migration_max_retries": 600,
+        },
         "watcher_decision_engine": {"continuous_audit_interval": 1},
         "watcher_applier": {"workers": 4},
         "watcher_workflow_engines.taskflow": {"max_workers": 8},

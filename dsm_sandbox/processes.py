@@ -9,6 +9,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TypeVar
 
@@ -79,6 +80,11 @@ class Processes:
     def start(self, name: str, command: Sequence[str], env: Mapping[str, str] = {}) -> None:
         if self.find(name):
             raise SandboxError(f"{name} is already running in {self.folder}.")
+        # Ctrl-C interrupts only the main thread, so it cannot leave a process unrecorded.
+        with ThreadPoolExecutor() as thread:
+            thread.submit(self._spawn, name, command, env).result()
+
+    def _spawn(self, name: str, command: Sequence[str], env: Mapping[str, str]) -> None:
         for part in ("log", "run"):
             (self.folder / part).mkdir(exist_ok=True)
         # The caller's own cloud must not leak in, and OpenStack imports slowly without bytecode.
@@ -162,12 +168,11 @@ class Processes:
     def stop_all(self) -> None:
         for name in self.names():
             self.stop(name)
-        self.detach()
 
-    def guard(self) -> None:
+    def guard(self, remove_folder: bool = False) -> None:
         """Have everything stopped when the calling process ends, even by SIGKILL."""
         self._guard = self._guard or subprocess.Popen(
-            [sys.executable, "-m", __name__, str(self.folder)],
+            [sys.executable, "-m", __name__, str(self.folder), str(remove_folder)],
             stdin=subprocess.PIPE,
             start_new_session=True,
         )
@@ -200,5 +205,8 @@ def _is_alive(process: psutil.Process) -> bool:
 
 
 if __name__ == "__main__":
-    sys.stdin.read()
-    Processes(Path(sys.argv[1])).stop_all()
+    sys.stdin.read()  # Until the guarded process ends.
+    _, guarded, remove = sys.argv
+    Processes(Path(guarded)).stop_all()
+    if remove == "True":
+        shutil.rmtree(guarded, ignore_errors=True)

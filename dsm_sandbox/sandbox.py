@@ -88,6 +88,7 @@ class Sandbox:
         """Stop every process and delete the state folder."""
         self.processes.stop_all()
         shutil.rmtree(self.folder)
+        self.processes.detach()
 
     def __enter__(self) -> "Sandbox":
         return self
@@ -196,7 +197,7 @@ class Sandbox:
         return [*OPENSTACK, *(WATCHER if self.state.settings.watcher else ())]
 
     def _start_all(self, progress: Callable[[str], object]) -> None:
-        self.processes.guard()
+        self.processes.guard(remove_folder=True)
         self.world.create()
         config.create_databases(self.folder)
         state = self.state
@@ -209,6 +210,7 @@ class Sandbox:
         self.start(*self._servers(), progress=progress)
         self.start(*self._services(), progress=progress)
         self.cloud.furnish()
+        config.write_tempest(self.folder, state, self.cloud.image_id)
 
     def _launch(self, name: str) -> None:
         module, *arguments = ["rpc", name] if name in RPC_SERVICES else [name.replace("-", "_")]
