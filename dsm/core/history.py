@@ -29,7 +29,17 @@ def replayed(snapshot: Snapshot, samples: int) -> Usage:
                 totals[source, :before] -= used
             if destination is not None:
                 totals[destination, :before] += used
-    return Usage(*(totals.clip(0) for totals in hosts))
+    use = Usage(*(totals.clip(0) for totals in hosts))
+    # Some sources, such as Ceilometer, do not measure the memory of any host.
+    return use if snapshot.host_use.memory.size else use._replace(memory=_guests(snapshot, samples))
+
+
+def _guests(snapshot: Snapshot, samples: int) -> Floats:
+    """Memory as reserved for the host plus used by its servers, or allocated where unknown."""
+    used = last_columns(snapshot.server_use.memory, samples)
+    newest = np.where(is_fresh(used), latest(used)[0], snapshot.server_sizes[1])
+    totals = [snapshot.sum_by_host(np.where(np.isnan(one), newest, one)) for one in used.T]
+    return (np.array(totals) + [host.reserved_memory_mb for host in snapshot.hosts]).T
 
 
 def _moves(snapshot: Snapshot) -> list[tuple[int, int | None, int | None, float]]:

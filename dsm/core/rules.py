@@ -45,12 +45,14 @@ class Rules:
             [h.enabled and h.up and not h.excluded for h in hosts], bool
         )
         # Rows are vCPUs, MB and GB.
-        self.sizes = np.array([server.size for server in snapshot.servers], float).reshape(-1, 3).T
-        self.capacity = np.array([host.capacity for host in hosts], float).reshape(-1, 3).T
+        self.sizes = snapshot.server_sizes
+        self.capacity = np.array([host.capacity for host in hosts], float).reshape(-1, 3).T.copy()
         held = np.array([(h.held_vcpus, h.held_memory_mb, h.held_disk_gb) for h in hosts], float)
-        self.held = held.reshape(-1, 3).T
+        self.held = held.reshape(-1, 3).T.copy()
         self.free = self.capacity - self.held - [snapshot.sum_by_host(row) for row in self.sizes]
-        self._largest = np.array([(h.cpus, h.memory_mb, np.inf) for h in hosts]).reshape(-1, 3).T
+        self._largest = (
+            np.array([(h.cpus, h.memory_mb, np.inf) for h in hosts]).reshape(-1, 3).T.copy()
+        )
 
         kinds: dict[_Kind, int] = {}
         self._kind = [kinds.setdefault(_Kind.of(host), len(kinds)) for host in hosts]
@@ -64,7 +66,7 @@ class Rules:
 
         self._claims: dict[str, list[int]] = collections.defaultdict(list)
         self.migrating = {move.server for move in snapshot.migrations if move.status == "running"}
-        self.arrivals = list(self._running_arrivals())
+        self.arrivals = sorted(set(self._running_arrivals()))  # Server and destination.
         for server, host in self.arrivals:
             self.claim(snapshot.servers[server], host)
 

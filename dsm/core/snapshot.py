@@ -60,6 +60,11 @@ class Snapshot:
         index = self.host_index
         return np.array([index.get(server.host or "", NO_HOST) for server in self.servers], np.intp)
 
+    @functools.cached_property
+    def server_sizes(self) -> usage.Floats:
+        """Rows of vCPUs, MB and GB, with a column for each server."""
+        return np.array([server.size for server in self.servers], float).reshape(-1, 3).T.copy()
+
     def sum_by_host(self, amounts: Any, placement: Indexes | None = None) -> usage.Floats:
         """Add up one amount for each server over each host."""
         where = self.placement if placement is None else placement

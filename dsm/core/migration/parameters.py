@@ -6,17 +6,18 @@ from msgspec import Meta
 
 from dsm.core.parameters import Parameters
 
+Threshold = Annotated[float, Meta(ge=0.05, le=1)]
+
 
 class BalanceParameters(Parameters, frozen=True, kw_only=True):
     upper_threshold: Annotated[
-        float,
-        Meta(ge=0.05, le=1, description="A host is hot above this share of a resource."),
+        Threshold, Meta(description="A host is hot above this share of its CPU, memory or network.")
     ] = 0.8
     memory_threshold: Annotated[
-        Annotated[float, Meta(ge=0.05, le=1)] | None,
+        Threshold | None,
         Meta(description="A threshold for memory alone, in place of upper_threshold."),
     ] = None
-    max_migrations: Annotated[int, Meta(ge=0, description="The most moves in one plan.")] = 50
+    max_migrations: Annotated[int, Meta(ge=0, description="The most moves in one plan.")] = 100
     rest_minutes: Annotated[
         float,
         Meta(
@@ -29,8 +30,19 @@ class BalanceParameters(Parameters, frozen=True, kw_only=True):
 
 class ConsolidateParameters(BalanceParameters, frozen=True, kw_only=True):
     lower_threshold: Annotated[
-        float, Meta(ge=0, le=1, description="Only a host under this load is drained.")
-    ] = 0.2
+        Annotated[float, Meta(ge=0, le=1)] | None,
+        Meta(
+            description="Drain only hosts under this load. Unset, any host whose load the rest "
+            "can take is drained; in paper mode, those under 0.2."
+        ),
+    ] = None
     spare_hosts: Annotated[
-        int, Meta(ge=0, le=10_000, description="Hosts' worth of room to keep awake.")
+        int, Meta(ge=0, le=10_000, description="How many hosts' worth of room to keep awake.")
     ] = 1
+
+    def __post_init__(self) -> None:
+        if self.lower_threshold is not None and self.lower_threshold >= self.upper_threshold:
+            raise ValueError(
+                f"lower_threshold ({self.lower_threshold}) must be under "
+                f"upper_threshold ({self.upper_threshold})."
+            )

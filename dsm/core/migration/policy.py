@@ -2,71 +2,66 @@
 
 import dataclasses
 
-import numpy as np
-
-from dsm.core.usage import Floats
-
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Policy:
-    # Each row weighs a host's CPU, memory and network shares into one load to hold in bounds.
-    gauges: Floats
-    # The alarm: this many samples of the window come this near the threshold, or pass it.
+    # Each row weighs a host's CPU, memory and network into one load to hold under the threshold.
+    gauges: tuple[tuple[float, float, float], ...]
+    # An alarm takes this many samples of the window at this share of the threshold or over.
     window: int
     alarm_samples: int
-    alarm_nearness: float
-    # Margins over the forecast, in standard deviations.
-    trigger_margin: float
-    relief_margin: float
+    alarm_level: float
+    # Standard deviations over the forecast: to call a host hot, and to fill it from a drained one.
+    hot_margin: float
     drain_margin: float
-    # Ui and the roulette choose among moves that gain at least this share of the best one.
-    shortlist: float
-    # The overload, as a share of a host, that a move must be expected to save: once, and for
-    # each host's worth of memory that it copies.
+    # How far a server's CPU use may be from one sample of it, as a share of its vCPUs.
+    doubt: float
+    # The overload that a move must be expected to save, as a share of the threshold: once, and
+    # for each host's worth of memory or local disk that it copies.
     move_price: float
     copy_price: float
-    low_threshold: float
+    # Ui and the roulette choose among the moves that gain at least this share of the best.
+    shortlist: float
+    lower_threshold: float | None
     low_hosts_receive: bool
-    drain_by_roulette: bool
-    lasting: int = 12
-    prior: float = 0.2
-    tail: float = 0.6
-    dshort: float = 0.7
-    wake_margin: float = 1.0
-    keep: int = 0
-    slot: float = 0.5
+    drains_by_roulette: bool
+    lasting: int = 6
+    wake_margin: float = -1
+    crowd: float = 1
+    tail: float = 1
+    waste: int = 300
 
 
 SAFE = Policy(
-    gauges=np.eye(3),
+    gauges=((1, 0, 0), (0, 1, 0), (0, 0, 1)),
     window=24,
     alarm_samples=2,
-    alarm_nearness=0.95,
-    trigger_margin=1.0,
-    relief_margin=1.5,
-    drain_margin=2.0,
-    shortlist=0.7,
-    move_price=0.002,
-    copy_price=0.0,
-    low_threshold=1.0,
+    alarm_level=0.95,
+    hot_margin=1,
+    drain_margin=1.3,
+    doubt=0.4,
+    move_price=0.007,
+    copy_price=0.02,
+    shortlist=0.9,
+    lower_threshold=None,
     low_hosts_receive=True,
-    drain_by_roulette=False,
+    drains_by_roulette=False,
 )
 
 PAPER = Policy(
-    gauges=np.array([[0.5, 0.5, 0]]),
+    gauges=((0.5, 0.5, 0),),
     window=3,
     alarm_samples=3,
-    alarm_nearness=1,
-    trigger_margin=0,
-    relief_margin=0,
+    alarm_level=1,
+    hot_margin=0,
     drain_margin=0,
-    shortlist=0,
+    doubt=0,
     move_price=0,
     copy_price=0,
-    low_threshold=0.2,
+    shortlist=0,
+    lower_threshold=0.2,
     low_hosts_receive=False,
-    drain_by_roulette=True,
+    drains_by_roulette=True,
 )
 
 POLICIES = {"safe": SAFE, "paper": PAPER}

@@ -1,72 +1,101 @@
-"""Move servers off hot hosts."""
+"""Move servers off hot hosts, for as long as a move is worth its price."""
+
+from typing import NamedTuple
 
 import numpy as np
 
+from dsm.core.migration import trigger
+from dsm.core.migration.destination import spin_roulette, widening
 from dsm.core.migration.load import CPU, LEVEL, MEMORY
 from dsm.core.migration.projection import Projection
+from dsm.core.usage import Floats, Indexes
 
-SAMPLE = 64
-
-
-def hot_hosts(cloud):
-    policy, hosts = cloud.policy, cloud.rules.all_hosts
-    alarms = (cloud.load.recent_pressure(policy.window) > policy.alarm_nearness).sum(axis=0)
-    pressure = cloud.pressures(hosts, policy.trigger_margin)
-    hot = hosts[(alarms >= policy.alarm_samples) & (pressure > 1) & cloud.awake & cloud.load.host_is_measured]
-    return hot[np.argsort(-pressure[hot], kind="stable")]
+LAST_RESORT = 1e-6  # Scales the gain of a move that a soft group would rather not have.
 
 
-def roulette(cloud, server, hosts, source):
-    load = cloud.load
-    mix = load.servers[LEVEL, :, server] / load.sizes[:, source] + 1e-12
-    match = 1 - mix / mix.sum() @ load.demands(server, hosts)
-    wheel = np.maximum(match, 1e-9).cumsum()
-    return int(hosts[wheel.searchsorted(cloud.random.random() * wheel[-1])])
+class Move(NamedTuple):
+    server: int
+    destination: int
 
 
-def best_move(cloud, hot, servers, hosts, margin):
-    load, policy = cloud.load, cloud.policy
-    source = np.array([hot])
-    relief = load.overload(load.hosts[..., source], source) - load.overload(load.without(hot, servers), source)
-    before = load.hosts[..., hosts]
-    after = before[:, :, None, :] + load.servers[..., servers, None]
-    gain = relief[:, None] - load.overload(after, hosts) + load.overload(before, hosts)
-    records = [cloud.snapshot.servers[s] for s in servers]
-    copied = np.array([r.memory_mb + 1024 * r.copied_disk_gb for r in records])
-    gain -= (policy.move_price + policy.copy_price * copied / load.sizes[MEMORY, hot])[:, None]
-    gain[load.pressure(after, hosts, margin) > 1] = 0
-    for row in np.flatnonzero(gain.max(axis=1) > 0):
-        gain[row] *= cloud.rules.allows(records[row], hosts)
-    best = gain.max(axis=1)
-    if best.max() <= 0:
-        return None
-    ui = load.servers[LEVEL, CPU, servers] / (load.servers[LEVEL, MEMORY, servers] + 1)
-    row = np.argmax(np.where(best > policy.shortlist * best.max(), ui, -1))
-    return servers[row], roulette(cloud, servers[row], hosts[gain[row] > policy.dshort * best[row]], hot)
-
-
-def relieve(cloud: Projection, parked=None) -> None:
-    hot_list = hot_hosts(cloud)
-    cloud.receives[hot_list] = cloud.settled[hot_list] = False
-    policy = cloud.policy
-    for hot in hot_list.tolist():
-        movable = [s for s in cloud.residents[hot] if not cloud.why_stays(s)]
-        while movable and cloud.moves_left and cloud.is_over(hot, policy.relief_margin):
+def relieve(cloud: Projection, *, may_wake: bool) -> Indexes:
+    """Relieve the hottest host first. Return the hosts that were hot."""
+    hot_hosts = trigger.hot_hosts(cloud)
+    cloud.receives[hot_hosts] = cloud.settled[hot_hosts] = False
+    for hot in hot_hosts.tolist():
+        reason = f"{cloud.name(hot)} is hot, with {cloud.describe(hot)} expected"
+        while cloud.moves_left and is_hot(cloud, hot):
+            movable = [server for server in cloud.residents[hot] if not cloud.why_stays(server)]
+            if not movable:
+                break
             servers = np.array(movable)
-            hosts = np.flatnonzero(cloud.receives)
-            move = None
-            if parked is not None and len(parked(cloud)) and cloud.is_over(hot, policy.trigger_margin):
-                if len(hosts):
-                    move = best_move(cloud, hot, servers, hosts, policy.wake_margin)
-                if not move and (move := best_move(cloud, hot, servers, parked(cloud)[:8], policy.wake_margin)):
-                    cloud.wake(move[1], "x")
-            if not move and len(hosts) > SAMPLE:
-                move = best_move(cloud, hot, servers, cloud.random.choice(hosts, SAMPLE, replace=False), 0)
-            if not move and len(hosts):
-                move = best_move(cloud, hot, servers, hosts, 0)
-            if not move:
-                cloud.note(hot, "hot")
+            move = _choose(cloud, hot, servers, np.flatnonzero(cloud.receives))
+            if move is None and may_wake:
+                move = _wake_a_host(cloud, hot, servers, reason)
+            if move is None:
                 break
             cloud.reserve(*move)
-            cloud.migrate(*move, "hot")
-            movable.remove(move[0])
+            outcome = f"{cloud.name(move.destination)} goes to {cloud.describe(move.destination)}"
+            cloud.migrate(*move, f"{reason}; {outcome}.")
+    return hot_hosts
+
+
+def is_hot(cloud: Projection, host: int, margin: float | None = None) -> bool:
+    margin = cloud.policy.hot_margin if margin is None else margin
+    return bool(cloud.pressure(np.array([host]), margin)[0] > 1)
+
+
+def _choose(cloud: Projection, hot: int, servers: Indexes, hosts: Indexes) -> Move | None:
+    """Of the moves that gain most, Ui picks the server and the roulette its destination."""
+    shortlist = cloud.policy.shortlist
+    for candidates in widening(cloud, hosts):
+        gains = _gains(cloud, hot, servers, candidates)
+        best = gains.max(axis=1)
+        if best.max() > 0:
+            use = cloud.load.servers[LEVEL].take(servers, axis=1)
+            ui = use[CPU] / (use[MEMORY] + 1)
+            row = np.where(best > shortlist * best.max(), ui, -1).argmax()
+            server = int(servers[row])
+            finalists = candidates[gains[row] > shortlist * best[row]]
+            return Move(server, spin_roulette(cloud, server, finalists))
+    return None
+
+
+def _gains(cloud: Projection, hot: int, servers: Indexes, hosts: Indexes) -> Floats:
+    """For each server and host, the overload that the move saves less its price; 0 if barred."""
+    load, limits, source = cloud.load, cloud.limits, np.array([hot])
+    saved = limits.overload(load.of(source), source) - limits.overload(
+        load.without(hot, servers), source
+    )
+    before = load.of(hosts)
+    after = before[:, :, None, :] + load.servers[..., servers, None]
+    caused = limits.overload(after, hosts) - limits.overload(before, hosts)
+    gains = ((saved - cloud.prices[servers])[:, None] - caused).clip(0)
+    gains *= (limits.pressure(after, hosts) <= 1) & limits.fits(after, hosts)
+
+    for row in np.flatnonzero(gains.any(axis=1)):
+        server = cloud.snapshot.servers[servers[row]]
+        gains[row] *= cloud.rules.allows(server, hosts)
+        if cloud.rules.groups(server) and gains[row].any():
+            preference = cloud.rules.preference(server, hosts)
+            best = preference[gains[row] > 0].max()
+            worse = best < cloud.rules.preference(server, source)[0]
+            gains[row] *= (preference == best) * (LAST_RESORT if worse else 1)
+    return gains
+
+
+def _wake_a_host(cloud: Projection, hot: int, servers: Indexes, reason: str) -> Move | None:
+    """A host costs far more than a move, so wake one only for a clear or a general overload."""
+    policy = cloud.policy
+    peers = np.flatnonzero(
+        cloud.awake & cloud.rules.confinement(cloud.snapshot.servers[servers[0]])
+    )
+    crowded = len(peers) == 0 or cloud.pressure(peers, policy.crowd * policy.hot_margin).mean() > 1
+    if not (crowded or is_hot(cloud, hot, policy.wake_margin * bool(policy.hot_margin))):
+        return None
+    parked = cloud.wakeable()
+    useful = parked[_gains(cloud, hot, servers, parked).any(axis=0)]
+    move = _choose(cloud, hot, servers, useful[:1])
+    if move is not None:
+        cloud.wake(move.destination, f"{reason}, and no host that is awake can relieve it.")
+    return move

@@ -1,0 +1,40 @@
+"""Which hosts are hot and which are low: a sliding window raises the alarm, a forecast confirms."""
+
+import numpy as np
+
+from dsm.core.migration.parameters import ConsolidateParameters
+from dsm.core.migration.projection import Projection
+from dsm.core.usage import Floats, Indexes, Mask, last_columns
+
+LOW_SAMPLES = 3
+
+
+def hot_hosts(cloud: Projection) -> Indexes:
+    """The hottest first."""
+    policy = cloud.policy
+    alarms = (_window(cloud, policy.window) > policy.alarm_level).sum(axis=0)
+    pressure = cloud.pressure(cloud.rules.all_hosts, policy.hot_margin)
+    hot = np.flatnonzero(cloud.awake & (alarms >= policy.alarm_samples) & (pressure > 1))
+    return hot[np.argsort(-pressure[hot], kind="stable")]
+
+
+def low_hosts(cloud: Projection) -> Mask:
+    """With no lower threshold every host is low, as long as the rest can take its load."""
+    parameters, threshold = cloud.parameters, cloud.policy.lower_threshold
+    if isinstance(parameters, ConsolidateParameters) and parameters.lower_threshold is not None:
+        threshold = parameters.lower_threshold
+    if threshold is None:
+        return np.ones_like(cloud.awake)
+    limit = threshold / parameters.upper_threshold
+    alarm = (_window(cloud, LOW_SAMPLES) < limit).all(axis=0)
+    return alarm & (cloud.pressure(cloud.rules.all_hosts) < limit)
+
+
+def _window(cloud: Projection, samples: int) -> Floats:
+    """Every host's pressure at each of the last samples, or NaN where it had none."""
+    past = cloud.load.past
+    # The newest column may be one that the source has not filled yet.
+    measured = np.flatnonzero(~np.isnan(past.cpu).all(axis=0))
+    cpu, memory, network = (last_columns(meter[:, measured], samples).T for meter in past)
+    amounts = np.array([cpu, np.nan_to_num(memory), np.nan_to_num(network)])
+    return cloud.limits.gauge(amounts, cloud.rules.all_hosts).max(axis=0)
