@@ -45,4 +45,4 @@ def print_line(text: str) -> None:
 def progress(label: str, total: int) -> Iterator[Callable[[], None]]:
     """A bar on standard error. A log gets one line when it is full."""
     with Progress(console=Console(stderr=True)) as bar:
-        yield functools.partial(bar.advance, bar.add_task(f"{label:12}", total=total))
+        yield functools.partial(bar.advance, bar.add_task(f"{label:25}", total=total))

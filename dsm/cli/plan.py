@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 import click
+import msgspec
 
 from dsm.cli import common, output
 from dsm.core import figures, strategies
@@ -37,7 +38,7 @@ def plan(
     hot = getattr(settings, "upper_threshold", 0.8)
     snapshot = files.read_snapshot(path)
     result = strategies.plan(snapshot, strategy, **parameters)
-    outlook = figures.outlook(snapshot, result, upper_threshold=hot)
+    outlook = figures.outlook(snapshot, result, **msgspec.structs.asdict(settings))
     if report:
         from dsm.simulation.report.pages import plan_page
 

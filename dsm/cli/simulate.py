@@ -11,6 +11,7 @@ from click.core import ParameterSource
 
 from dsm.cli import common, output
 from dsm.core.errors import InvalidInput
+from dsm.core.figures import Gauge
 from dsm.core.snapshot import MAX_ITEMS
 from dsm.core.strategies import STRATEGIES
 from dsm.simulation import files, policies, scenario, traces, wording
@@ -76,6 +77,12 @@ def _cost_option(name: str, explanation: str) -> Any:
 @_cost_option("copy-cores", "Cores that a migration keeps busy at each end.")
 @_cost_option("wake-s", "Seconds that a parked host takes to wake.")
 @click.option(
+    "--parallel",
+    type=click.IntRange(1, 10_000),
+    default=Costs().parallel,
+    help="Migrations at once.",
+)
+@click.option(
     "--save-snapshot",
     type=output.new_file,
     metavar="FILE.json",
@@ -109,18 +116,20 @@ def simulate(
         raise InvalidInput("A simulation compares the modes. Choose one with `--policy`.")
     if save_snapshot and save_snapshot.exists():
         raise InvalidInput(f"{save_snapshot} exists. Remove it, or choose another name.")
-    hot = STRATEGIES[strategy].parameters.parse(parameters).upper_threshold  # type: ignore[attr-defined]
+    settings: Any = STRATEGIES[strategy].parameters.parse(parameters)
+    hot = settings.upper_threshold
     costs = Costs(*(options.pop(name) for name in Costs._fields))
     chosen = {
         name: policies.load(name, strategy, parameters, hot)
         for name in ("nothing", *names, *(WATCHER_POLICIES[strategy] if watcher else ()))
     }
     load = _scenario(source, **options)
+    gauge = Gauge(load.cloud.hosts, hot, settings.memory_threshold)
     runs = {}
     for name, policy in chosen.items():
         with output.progress(name, load.samples) as advance:
             runs[name] = replay(
-                load, policy, costs, audit_s=audit_s, upper_threshold=hot, on_sample=advance
+                load, policy, costs, audit_s=audit_s, gauge=gauge, on_sample=advance
             )
 
     summaries = {name: run.summary for name, run in runs.items()}

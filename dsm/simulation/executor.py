@@ -19,6 +19,7 @@ class Costs(NamedTuple):
     copy_s_per_gb: float = 4  # About 2 Gbit/s.
     copy_cores: float = 1  # Busy at each end while a migration runs.
     wake_s: float = 300  # At idle power, and serving nothing.
+    parallel: int = 4  # Migrations at once, and no more than one at any host.
 
 
 NO_COSTS = Costs(0, 0, 0)
@@ -58,16 +59,20 @@ class Executor:
         """Time each step. One that Nova would refuse is counted and skipped."""
         self._rules = None
         ends: dict[int, float] = {}
-        # Nova sends one live migration at a time from a host.
-        sending_until: dict[str, float] = collections.defaultdict(float)
+        host_free_s: dict[str, float] = collections.defaultdict(float)
+        lane_free_s = [0.0] * self._costs.parallel
         for step in plan.steps:
             ready_s = ends[step.id] = max((ends[earlier] for earlier in step.after), default=now_s)
             if not self._allows(step):
                 self.refused += 1
             elif isinstance(step, Migrate):
-                start_s = max(ready_s, sending_until[step.source])
-                ends[step.id] = self._migrate(step, start_s, memory_used_mb)
-                sending_until[step.source] = ends[step.id]
+                start_s = max(ready_s, host_free_s[step.source], host_free_s[step.destination])
+                # The lane that would idle least, which leaves the others for later steps.
+                idle = [free_s for free_s in lane_free_s if free_s <= start_s]
+                lane = lane_free_s.index(max(idle, default=min(lane_free_s)))
+                end_s = self._migrate(step, max(start_s, lane_free_s[lane]), memory_used_mb)
+                ends[step.id] = lane_free_s[lane] = end_s
+                host_free_s[step.source] = host_free_s[step.destination] = end_s
             elif isinstance(step, Park | Wake):
                 ends[step.id] = self._switch(step, ready_s)
         self.busy_until_s = max(ends.values(), default=0)

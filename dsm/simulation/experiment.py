@@ -18,7 +18,7 @@ MIPS_PER_CORE = 1000
 # MIPS, GB and Mbit/s. These sizes are ours: about half full, with some hot and some low hosts.
 HOST_KINDS = ((500, 6, 100), (750, 8, 100), (1000, 12, 100), (1500, 16, 100))
 # As in CloudSim: half of a 1 Gbit/s link, and a tenth of a server's CPU.
-COSTS = Costs(copy_s_per_gb=16, copy_cores=0.015, wake_s=0)
+COSTS = Costs(copy_s_per_gb=16, copy_cores=0.015, wake_s=0, parallel=HOSTS)
 
 _PAPER = {"mode": "paper", "max_migrations": SERVERS}
 POLICIES = {

@@ -50,13 +50,13 @@ def replay(
     costs: Costs = Costs(),  # noqa: B008
     *,
     audit_s: float = 300,
-    upper_threshold: float = 0.8,
+    gauge: Gauge | None = None,
     on_sample: Callable[[], object] = lambda: None,
 ) -> Run:
     world = _World(scenario, costs)
     interval, first = scenario.cloud.interval, scenario.warm_up
     audit_every = max(1, round(audit_s / interval))
-    gauge = Gauge(scenario.cloud.hosts, upper_threshold)
+    gauge = gauge or Gauge(scenario.cloud.hosts)
     readings, cpu_shares, occupied, unserved = [], [], 0, 0.0
 
     for sample in range(scenario.samples):

@@ -16,7 +16,8 @@ class StockStrategies(unittest.TestCase):
         for name in "workload_balance", "workload_stabilization":
             with self.subTest(name):
                 result = summary(name, hot_cloud())
-                self.assertEqual((result.migrations, result.overload), (1, 0))
+                self.assertGreater(result.migrations, 0)
+                self.assertEqual((result.overload, result.refused_steps), (0, 0))
 
     def test_consolidation_parks_a_host(self):
         data = cloud([host("a"), host("b")], [server("s", "a"), server("t", "b", 2)])

@@ -144,7 +144,7 @@ def simulation_page(
         chart_title="Over time",
         charts=pictures.charts(hours, "hours", lines, legend.values()),
         legend=legend,
-        method=_method(costs, hot),
+        method=_method(costs),
     )
 
 
@@ -167,7 +167,7 @@ def experiment_page(runs: Mapping[str, Sequence[Run]]) -> str:
         chart_title="The paper's two figures",
         charts=pictures.charts(minutes, "minutes", lines, legend.values()),
         legend=legend,
-        method=_method(experiment.COSTS, 0.8),
+        method=_method(experiment.COSTS),
     )
 
 
@@ -177,9 +177,9 @@ def _saving(what: str, amount: float, unit: str, detail: str) -> _Card:
     return _Card(label, f"{abs(amount):,.8g}{unit}", detail, amount)
 
 
-def _method(costs: Costs, hot: float) -> str:
+def _method(costs: Costs) -> str:
     return (
-        f"Overload is the share of occupied hosts' time above {hot:.0%} of CPU or memory. Unserved "
+        "Overload is the share of occupied hosts' time past the CPU or memory threshold. Unserved "
         "CPU is demand that found no free core. Refused steps broke Nova's rules, and were "
         "skipped. Balance degree is the standard deviation of awake hosts' load: lower is more "
         f"even. A migration takes {costs.copy_s_per_gb:g} s for each GB, and {costs.copy_cores:g} "

@@ -12,7 +12,7 @@ def host(name, cores=None, **fields):
     return {"name": name, "cpus": 10, "memory_mb": 65536, "cpu_ratio": 4, **use, **fields}
 
 
-def server(name, on, cores=1, **fields):
+def server(name, on, cores=1, /, **fields):
     use = {"cpu": [cores] * SAMPLES, "memory": [1024] * SAMPLES}
     return {"id": name, "host": on, "vcpus": 4, "memory_mb": 2048, **use, **fields}
 

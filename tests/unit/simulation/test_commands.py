@@ -72,6 +72,37 @@ class Plan(Command):
         self.assert_refused("no folder", "plan", path, "--report", self.folder / "no/x.html")
 
 
+class Explain(Command):
+    def test_a_server(self):
+        data = hot_cloud()
+        data["hosts"].append(host("c", 0, enabled=False))
+        data["servers"][0] |= {"movable": False, "why_fixed": "it is locked"}
+        data["servers"][1] |= {"name": "web"}
+        data["servers"][2] |= {"state": "stopped"}
+        path = self.saved(data)
+        self.assertIn("It stays: it is locked", self.output("explain", path, "--server=s0"))
+        self.assertRegex(self.output("explain", path, "--server=web"), r"c +it is disabled")
+        result = json.loads(self.output("explain", path, "--server=web", "--json"))
+        self.assertIn("moves to b", result["why"])
+        self.assertEqual(result["refusals"], {"b": [], "c": ["it is disabled"]})
+
+    def test_a_flavor_or_a_size(self):
+        specs = {"trait:CUSTOM_GPU": "required"}
+        flavor = {"id": "1", "name": "gpu", "vcpus": 1, "memory_mb": 512, "extra_specs": specs}
+        path = self.saved(hot_cloud() | {"flavors": [flavor]})
+        text = self.output("explain", path, "--flavor=gpu")
+        self.assertRegex(text, r"(?s)No host would take it.*refused: it lacks trait CUSTOM_GPU")
+        result = json.loads(self.output("explain", path, "--size", 1, 512, 0, "--json"))
+        self.assertEqual(result["host"], "b")
+        self.assertIn("CPU use would be", result["verdicts"][1]["reasons"][0])
+
+    def test_bad_input_gets_one_line(self):
+        path = self.saved(cloud([host("a")], [server(n, "a", name="web") for n in "st"]))
+        self.assert_refused("Give one of", "explain", path)
+        self.assert_refused("Give an id: s, t", "explain", path, "--server=web")
+        self.assert_refused("no flavor 'big'. Use --size", "explain", path, "--flavor=big")
+
+
 class Simulate(Command):
     def test_a_snapshots_own_history(self):
         text = self.output("simulate", self.saved(hot_cloud()), "-s", "balance", "--json")

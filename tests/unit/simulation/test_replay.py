@@ -68,6 +68,13 @@ class Steps(unittest.TestCase):
         self.assertEqual(seen[1].host_use.cpu.shape[1], 5)
         self.assertEqual([one.server for one in seen[1].migrations], ["s0", "s1"])
 
+    def test_only_so_many_run_at_once(self):
+        data = cloud(list(map(host, "abcd")), [server("s", "a"), server("t", "c")])
+        for parallel, finished in (1, [1, 2]), (2, [2, 2]):
+            steps = [move("s", "a", "b"), move("t", "c", "d")]
+            run, _ = play(data, steps, Costs(copy_s_per_gb=200, parallel=parallel))
+            assert_array_equal(run.curves.migrations[:2], finished)
+
     def test_a_waking_host_draws_power_before_it_serves(self):
         data = cloud([host("a"), host("b", **PARKED)], [server("s", "a")])
         steps = [
