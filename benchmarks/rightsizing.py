@@ -81,28 +81,32 @@ def targets_met(ours, vpa):
     ]
 
 
+def compare(trace, past, future, chosen, title):
+    outcomes = {
+        "DSM": outcome(trace, future, *dsm_sizes(trace, past)),
+        "DSM, paper mode": outcome(trace, future, *dsm_sizes(trace, past, mode="paper")),
+        "VPA's rule": outcome(trace, future, *vpa_sizes(trace, past)),
+    }
+    rows = [
+        [name, *(f"{figure:.2%}" for figure in figures(one, chosen))]
+        for name, one in outcomes.items()
+    ]
+    count = chosen.sum()
+    resampled = np.random.default_rng(0).multinomial(count, chosen / count, RESAMPLES).T
+    met = targets_met(*(figures(outcomes[name], resampled) for name in ("DSM", "VPA's rule")))
+    rows.append(["Resamples on target", *(f"{held.mean():.0%}" for held in met)])
+    print_table(["", *FIGURES], rows, f"{count} servers {title}")
+
+
 @click.command(help=__doc__)
 @click.argument("path", type=click.Path(exists=True, path_type=Path))
 def main(path):
     trace = traces.read(path)
-    count, first, second = len(trace.names), slice(WEEK), slice(WEEK, 2 * WEEK)
-    resampled = np.random.default_rng(0).multinomial(count, [1 / count] * count, RESAMPLES).T
-    for title, past, future in (
-        ("week 1, then 2", first, second),
-        ("week 2, then 1", second, first),
-    ):
-        outcomes = {
-            "DSM": outcome(trace, future, *dsm_sizes(trace, past)),
-            "DSM, paper mode": outcome(trace, future, *dsm_sizes(trace, past, mode="paper")),
-            "VPA's rule": outcome(trace, future, *vpa_sizes(trace, past)),
-        }
-        rows = [
-            [name, *(f"{figure:.2%}" for figure in figures(one, np.ones(count)))]
-            for name, one in outcomes.items()
-        ]
-        met = targets_met(*(figures(outcomes[name], resampled) for name in ("DSM", "VPA's rule")))
-        rows.append(["Resamples on target", *(f"{held.mean():.0%}" for held in met)])
-        print_table(["", *FIGURES], rows, f"{count} servers, {title}")
+    first, second = slice(WEEK), slice(WEEK, 2 * WEEK)
+    steady = np.array([name not in trace.resized for name in trace.names])
+    for chosen, which in ((steady, "that kept one size"), (np.ones_like(steady), "in all")):
+        compare(trace, first, second, chosen, f"{which}: week 1, then 2")
+        compare(trace, second, first, chosen, f"{which}: week 2, then 1")
 
 
 if __name__ == "__main__":

@@ -1,48 +1,58 @@
 """The flavors that a cloud offers, and the one that each server was built with."""
 
 import contextlib
-from collections.abc import Mapping, Sequence
+import dataclasses
+from collections.abc import Mapping
+from urllib.parse import quote
 
 from msgspec.structs import replace
 
 from dsm.core.flavor import Flavor
-from dsm.core.records import Server
+from dsm.core.snapshot import Snapshot
 from dsm.openstack.api import Document, NotFound
 from dsm.openstack.compute import Compute
 
 
-def read_flavors(compute: Compute) -> list[Flavor]:
-    flavors = []
-    for document in compute.pages("/flavors/detail", "flavors", is_public="None"):
+def with_flavors(
+    snapshot: Snapshot, documents: Mapping[str, Document], compute: Compute
+) -> Snapshot:
+    """Add the flavors on offer, and those that servers keep although they have changed or gone."""
+    flavors = {}
+    for listed in compute.pages("/flavors/detail", "flavors", is_public="None"):
         with contextlib.suppress(NotFound):  # Deleted since it was listed.
-            flavor = _as_flavor(document, document["name"], document["OS-FLV-EXT-DATA:ephemeral"])
-            flavors.append(replace(flavor, id=document["id"], projects=_users(compute, document)))
-    return flavors
-
-
-def flavor_of(server: Document) -> Flavor:
-    """Nova keeps a copy with the server, without the id. The original may have changed or gone."""
-    copy = server["flavor"]
-    return _as_flavor(copy, copy["original_name"], copy["ephemeral"])
-
-
-def link_flavors(
-    servers: Sequence[Server], documents: Mapping[str, Document], offered: Sequence[Flavor]
-) -> tuple[list[Server], list[Flavor]]:
-    """The servers with their `flavor` set, and the flavors with those no longer on offer."""
-    flavors = {_contents(flavor): flavor for flavor in offered}
-    linked = []
-    for server in servers:
+            flavor = _offered(compute, listed)
+            flavors[_contents(flavor)] = flavor
+    servers = []
+    for server in snapshot.servers:
         document = documents[server.id]
         if "extra_specs" in document["flavor"]:  # Nova's policy may hide them.
-            own = flavor_of(document)
-            own = flavors.setdefault(_contents(own), replace(own, id=f"as-of-{server.id}"))
+            own = replace(flavor_of(document), id=f"as-of-{server.id}")
+            own = flavors.setdefault(_contents(own), own)
             # Nova goes by the minimum that it saved at boot, even once the image is gone.
             saved = (document["image"] or {}).get("properties", {}).get("min_ram") or 0
             least = max(server.min_memory_mb, int(saved))
             server = replace(server, flavor=own.id, min_memory_mb=least)
-        linked.append(server)
-    return linked, list(flavors.values())
+        servers.append(server)
+    return dataclasses.replace(snapshot, servers=servers, flavors=list(flavors.values()))
+
+
+def read_flavor(compute: Compute, flavor_id: str) -> Flavor:
+    return _offered(compute, compute.get(_path(flavor_id))["flavor"])
+
+
+def flavor_of(server: Document) -> Flavor:
+    """Nova keeps a copy with the server, without the id."""
+    copy = server["flavor"]
+    return _as_flavor(copy, copy["original_name"], copy["ephemeral"])
+
+
+def _offered(compute: Compute, document: Document) -> Flavor:
+    flavor = _as_flavor(document, document["name"], document["OS-FLV-EXT-DATA:ephemeral"])
+    return replace(flavor, id=document["id"], projects=_users(compute, document))
+
+
+def _path(flavor_id: str) -> str:
+    return f"/flavors/{quote(flavor_id, safe='')}"
 
 
 def _as_flavor(document: Document, name: str, ephemeral_gb: int) -> Flavor:
@@ -64,7 +74,7 @@ def _users(compute: Compute, flavor: Document) -> frozenset[str] | None:
         return frozenset()
     if flavor["os-flavor-access:is_public"]:
         return None
-    grants = compute.get(f"/flavors/{flavor['id']}/os-flavor-access")["flavor_access"]
+    grants = compute.get(f"{_path(flavor['id'])}/os-flavor-access")["flavor_access"]
     return frozenset(grant["tenant_id"] for grant in grants)
 
 

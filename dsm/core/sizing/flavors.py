@@ -15,17 +15,18 @@ class Catalog:
             self._families[_family(flavor)].append(flavor)
 
     def choices(self, server: Server, current: Flavor) -> list[Flavor]:
-        """The flavors that the server can be given with nothing but its size changing."""
         return [
             flavor
             for flavor in self._families[_family(current)]
-            if (flavor.projects is None or server.project in flavor.projects)
-            and flavor.disk_gb >= current.disk_gb
-            and flavor.ephemeral_gb >= current.ephemeral_gb
-            and flavor.swap_mb >= current.swap_mb
+            if _is_open(flavor, current, server.project)
             and flavor.memory_mb >= server.min_memory_mb
             and (flavor.disk_gb >= server.min_disk_gb or not flavor.disk_gb)
         ]
+
+
+def can_replace(flavor: Flavor, current: Flavor, project: str | None) -> bool:
+    """Whether the project may use the flavor, and nothing but the server's size would change."""
+    return _family(flavor) == _family(current) and _is_open(flavor, current, project)
 
 
 def closest(
@@ -57,3 +58,12 @@ def closest(
 def _family(flavor: Flavor) -> object:
     # A root disk of 0 GB is as large as the image, so it compares with no other size.
     return frozenset(flavor.extra_specs.items()), flavor.disk_gb == 0
+
+
+def _is_open(flavor: Flavor, current: Flavor, project: str | None) -> bool:
+    return (
+        (flavor.projects is None or project in flavor.projects)
+        and flavor.disk_gb >= current.disk_gb
+        and flavor.ephemeral_gb >= current.ephemeral_gb
+        and flavor.swap_mb >= current.swap_mb
+    )

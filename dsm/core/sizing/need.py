@@ -9,6 +9,7 @@ from dsm.core.sizing.parameters import RightsizeParameters
 from dsm.core.usage import Floats, Mask
 
 PRESSING = 0.9  # Of its size. Times either margin this is over 1, so a starved server grows.
+DEEPEST_CPU_CUT = 8  # A very large idle server is likely to be waiting for a job.
 
 
 class Rule(NamedTuple):
@@ -48,8 +49,11 @@ class Need:
             enough = nearest if rule is CPU else np.ceil(self.peak)
             changes = self.is_known
         else:
-            spare = parameters.spare_memory_mb if rule is MEMORY else 0
-            enough = np.ceil(rule.margin * history.level(rule.burst_share) + spare).clip(min=1)
+            enough = rule.margin * history.level(rule.burst_share)
+            if rule is CPU:
+                enough = np.ceil(np.maximum(enough, sizes / DEEPEST_CPU_CUT))
+            else:
+                enough = np.ceil(enough + parameters.spare_memory_mb)
             is_oversized = self.is_known & (enough <= rule.worth_a_restart * sizes)
             changes = is_oversized | self.is_starved
         # Placement shows no vCPUs for a server with dedicated CPUs: there is nothing to size.

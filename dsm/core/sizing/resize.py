@@ -13,7 +13,7 @@ from dsm.core.snapshot import Snapshot
 
 def resize(snapshot: Snapshot, parameters: RightsizeParameters) -> Plan:
     """A resize is a restart, so the members of a group or service take turns."""
-    plan, teams = Plan(), teams_by_member(snapshot)
+    plan, teams = Plan(), _teams_by_member(snapshot)
     last_step: dict[int, int] = {}
     for advice in advise(snapshot, parameters):
         server = advice.server.id
@@ -32,7 +32,7 @@ def resize(snapshot: Snapshot, parameters: RightsizeParameters) -> Plan:
     return plan
 
 
-def teams_by_member(snapshot: Snapshot) -> dict[str, list[int]]:
+def _teams_by_member(snapshot: Snapshot) -> dict[str, list[int]]:
     """A number for each group and service that a server belongs to."""
     rosters = [g.members for g in snapshot.groups] + [s.members for s in snapshot.services]
     teams = collections.defaultdict(list)

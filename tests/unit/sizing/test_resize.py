@@ -40,6 +40,9 @@ class SizeTest(unittest.TestCase):
     def test_a_small_saving_is_not_worth_a_restart(self):
         self.assertEqual((8, 16384), size(server(cpu=6, memory=5000)))
 
+    def test_one_resize_leaves_an_eighth_of_the_vcpus(self):
+        self.assertEqual(4, size(server(vcpus=32))[0])
+
     def test_a_starved_server_grows(self):
         self.assertEqual((10, 25024), size(server(cpu=7.9, memory=16000)))
         self.assertEqual((2, 2524), size(server(cpu=0.9, vcpus=1)))
@@ -77,7 +80,7 @@ class SizeTest(unittest.TestCase):
         random = np.random.default_rng(7)
         servers = []
         for n in range(100):
-            vcpus, memory_mb = 2 ** int(random.integers(5)), 2 ** int(random.integers(9, 16))
+            vcpus, memory_mb = 2 ** int(random.integers(4)), 2 ** int(random.integers(9, 16))
             shares = (random.uniform(0, 1.1, (2, 1)) ** 2 * random.uniform(0.7, 1, WEEK)).clip(0, 1)
             cpu, memory = (shares * [[vcpus], [memory_mb]]).tolist()
             servers.append(server(str(n), cpu, memory, vcpus=vcpus, memory_mb=memory_mb))

@@ -1,0 +1,35 @@
+"""Sets one allocation ratio of one host."""
+
+from typing import Literal
+
+from dsm.openstack.api import NotFound
+from dsm.openstack.ratios import Outdated, check_ratio, set_ratio
+from dsm_watcher.actions.base import Action, Input, Skip
+
+
+class SetRatioInput(Input, kw_only=True, frozen=True):
+    host: str
+    resource: Literal["cpu", "memory"]
+    previous: float
+    ratio: float
+
+
+class SetRatio(Action):
+    """Sets a host's allocation ratio in Placement, which also keeps the original."""
+
+    INPUT = SetRatioInput
+    step: SetRatioInput
+
+    def check(self) -> None:
+        step = self.step
+        nodes = self.cloud.compute.hypervisors([step.host])
+        if not nodes:
+            raise Skip(f"Nova no longer lists {step.host}.")
+        self._change = (nodes[0]["id"], step.resource, step.previous, step.ratio)
+        try:
+            check_ratio(self.cloud.placement, *self._change)
+        except (Outdated, NotFound) as error:
+            raise Skip(str(error)) from None
+
+    def run(self) -> None:
+        set_ratio(self.cloud.placement, *self._change)

@@ -1,0 +1,248 @@
+"""`dsm_rightsize` through Watcher's, Nova's and Placement's APIs."""
+
+from dsm.core.sizing.mark import Mark
+from dsm.openstack.placement import Placement
+from dsm.openstack.ratios import set_ratio
+from dsm_sandbox.processes import SandboxError, wait_for
+from dsm_sandbox.world import Fault
+from tests.functional.base import SandboxTestCase
+
+OPTED_IN = {"dsm:resize": "true"}
+
+
+class RightsizeTestCase(SandboxTestCase):
+    def audit(self, **parameters):
+        return self.cloud.audit("dsm_rightsize", parameters)
+
+    def steps(self, plan):
+        actions = self.cloud.actions(plan)
+        return {
+            a["input_parameters"]["resource_name"]: a
+            for a in actions
+            if a["action_type"] != "dsm_note"
+        }
+
+    def apply(self, plan):
+        return self.steps(self.cloud.apply(plan))
+
+    def notes(self, plan):
+        inputs = [action["input_parameters"] for action in self.cloud.actions(plan)]
+        return {note["subject"]: note["text"] for one in inputs for note in one.get("notes", ())}
+
+    def indicators(self, plan):
+        return {one["name"]: one["value"] for one in plan["efficacy_indicators"]}
+
+    def assertEnded(self, action, state, words=""):
+        self.assertEqual(state, action["state"], action["status_message"])
+        self.assertIn(words, action["status_message"] or "")
+
+
+class ResizeTest(RightsizeTestCase):
+    def idle(self, name, flavor="large", metadata=OPTED_IN, cloud=None, **fields):
+        load = {"cpu": 0.05, "memory": 0.05}
+        return (cloud or self.cloud).boot(name, flavor, metadata=metadata, **load | fields)
+
+    def assertRunsAs(self, flavor, server_id):
+        server = self.cloud.server(server_id)
+        self.assertEqual(
+            (flavor, "ACTIVE", 1),
+            (server["flavor"]["original_name"], server["status"], server["OS-EXT-STS:power_state"]),
+        )
+
+    def test_servers_that_opted_in_are_resized_and_the_others_left_alone(self):
+        idle, shown = self.idle("idle"), self.idle("shown", metadata={})
+        starved = self.cloud.boot("starved", "small", cpu=0.99, memory=0.5, metadata=OPTED_IN)
+        young = self.cloud.boot("young", "large", metadata=OPTED_IN)
+
+        plan = self.audit()
+        expected = {"oversized_servers": 2, "starved_servers": 1, "ratios_changed": 0}
+        self.assertEqual(
+            expected | {"vcpus_freed": 5, "memory_freed": 10240}, self.indicators(plan)
+        )
+        self.assertIn("not shrunk", self.notes(plan)[young])
+        steps = self.apply(plan)
+
+        self.assertEnded(steps["idle"], "SUCCEEDED")
+        self.assertEnded(steps["shown"], "SKIPPED", "lacks dsm:resize=true")
+        self.assertEqual("small", steps["shown"]["input_parameters"]["flavor"])
+        for flavor, server in (("small", idle), ("large", shown), ("medium", starved)):
+            self.assertRunsAs(flavor, server)
+        self.assertEqual(["shown"], list(self.steps(self.audit())))
+
+    def test_a_server_that_was_just_resized_is_not_shrunk_again(self):
+        server = self.idle("fresh", "small")
+        self.cloud.act(server, "resize", {"flavorRef": "large"})
+        self.cloud.wait(server, "VERIFY_RESIZE")
+        self.cloud.act(server, "confirmResize")
+        self.cloud.wait(server)
+        self.assertEnded(self.apply(self.audit())["fresh"], "SKIPPED", "rests until")
+
+    def test_a_server_that_does_not_run_again_is_reverted_and_then_rests(self):
+        server = self.idle("frail")
+        self.world.inject(Fault.RESIZE_LEAVES_OFF, server)
+        self.assertEnded(self.apply(self.audit())["frail"], "FAILED", "Reverted")
+        self.assertRunsAs("large", server)
+        self.assertEnded(self.apply(self.audit())["frail"], "SKIPPED", "was reverted")
+
+    def test_novas_refusals_are_reported_in_its_words(self):
+        stranded, broken = (
+            self.idle("stranded", host="compute-1"),
+            self.idle("broken", host="compute-2"),
+        )
+        self.world.inject(Fault.RESIZE_FAILS, broken)
+        plan = self.audit()
+        self.cloud.compute.put(f"/servers/{stranded}/metadata", json={"metadata": {}})
+        self.assertEnded(self.apply(plan)["broken"], "FAILED", "simulated fault")
+        self.assertRunsAs("large", broken)
+
+        self.cloud.compute.put(f"/servers/{stranded}/metadata", json={"metadata": OPTED_IN})
+        plan = self.audit()
+        for host in self.hosts:
+            self.cloud.set_service(host.name, status="disabled")
+        self.assertEnded(self.apply(plan)["stranded"], "FAILED", "No valid host")
+        self.assertRunsAs("large", stranded)
+
+    def test_members_of_a_group_take_turns_and_wait_for_one_that_is_down(self):
+        group = self.cloud.group("soft-anti-affinity")
+        members = {name: self.idle(name, group=group) for name in "abc"}
+        plan = self.audit()
+        first, second, third = sorted(members, key=members.get)
+        steps = self.steps(plan)
+        self.assertIn(steps[first]["uuid"], steps[second]["parents"])
+        self.assertIn(steps[second]["uuid"], steps[third]["parents"])
+
+        self.cloud.act(members[first], "os-stop")
+        self.cloud.wait(members[first], "SHUTOFF")
+        self.assertEnded(self.apply(plan)[second], "SKIPPED", f"waits for {members[first]}")
+
+        self.cloud.act(members[first], "os-start")
+        self.cloud.wait(members[first])
+        self.cloud.compute.put(f"/servers/{members[first]}/metadata", json={"metadata": {}})
+        self.world.set_load(members[first], cpu=0.05, memory=0.05)
+        steps = self.apply(self.audit())
+        states = [steps[name]["state"] for name in (first, second, third)]
+        self.assertEqual(["SKIPPED", "SUCCEEDED", "SUCCEEDED"], states)
+
+    def test_members_of_a_scaled_service_are_peers(self):
+        one, other = (self.idle(name, tags=["web"]) for name in ("one", "other"))
+        service = {"name": "web", "project": self.cloud.session.get_project_id(), "tag": "web"}
+        service |= {"rate_query": "rate", "service_rate": 5, "deadline": 1, "min": 2, "max": 2}
+        self.cloud.start_audit(
+            "dsm_scale", {"services": [service]}, audit_type="CONTINUOUS", interval="3600"
+        )
+        steps = self.steps(self.audit())
+        self.assertEqual([other], steps["one"]["input_parameters"]["peers"])
+        self.assertEqual([one], steps["other"]["input_parameters"]["peers"])
+
+    def test_the_flavor_is_one_that_the_project_may_use_with_the_same_specs(self):
+        specs, private = {"quota:cpu_shares": "512"}, {"os-flavor-access:is_public": False}
+        self.cloud.flavor("retired", 8, 16384, 10, specs)
+        self.cloud.flavor("theirs", 1, 2048, 10, specs, **private)
+        self.cloud.flavor("ours", 2, 4096, 10, specs, **private)
+        server = self.idle("web", "retired")
+        self.cloud.compute.delete("/flavors/retired")
+        access = {"tenant": self.cloud.session.get_project_id()}
+        self.cloud.compute.post("/flavors/ours/action", json={"addTenantAccess": access})
+
+        plan = self.audit()
+        self.assertEqual("ours", self.steps(plan)["web"]["input_parameters"]["flavor"])
+        self.cloud.compute.post("/flavors/ours/action", json={"removeTenantAccess": access})
+        self.assertEnded(self.apply(plan)["web"], "SKIPPED", "who may use it")
+        self.assertRunsAs("retired", server)
+
+    def test_a_plan_that_has_gone_stale_resizes_nothing(self):
+        servers = {name: self.idle(name) for name in ("locked", "busier", "gone")}
+        plan = self.audit()
+        self.cloud.act(servers["locked"], "lock")
+        self.world.set_load(servers["busier"], memory=0.6, history_s=600)
+        self.cloud.compute.delete(f"/servers/{servers['gone']}")
+        steps = self.apply(plan)
+        self.assertEnded(steps["locked"], "SKIPPED", "it is locked")
+        self.assertEnded(steps["busier"], "SKIPPED", "more than the new flavor has")
+        self.assertEnded(steps["gone"], "SKIPPED", "delet")
+
+
+class ReclaimTest(RightsizeTestCase):
+    """compute-1 sells 64 vCPUs at first, and has memory to spare."""
+
+    def setUp(self):
+        super().setUp()
+        self.cloud.flavor("wide", 16, 2048)
+        (node,) = self.cloud.placement.get("/resource_providers?name=compute-1").json()[
+            "resource_providers"
+        ]
+        self.provider = node["uuid"]
+        self.placement = Placement(self.cloud.session)
+
+    def fill(self):
+        """Boot idle servers until Nova refuses."""
+        servers = []
+        try:
+            while True:
+                servers.append(self.cloud.boot("idle", "wide", host="compute-1", cpu=0.02))
+        except SandboxError as error:
+            self.assertIn("No valid host", str(error))
+        return servers
+
+    def state(self):
+        inventories = self.placement.inventories(self.provider)["inventories"]
+        ratios = [inventories[name]["allocation_ratio"] for name in ("VCPU", "MEMORY_MB")]
+        return *ratios, Mark.find(self.placement.traits(self.provider), "cpu")
+
+    def test_more_servers_boot_after_a_reclaim_and_the_ratio_can_be_restored(self):
+        self.assertEqual(4, len(self.fill()))
+        plan = self.audit(method="reclaim")
+        self.assertEqual(16, self.indicators(plan)["vcpus_freed"])
+        self.assertEnded(self.apply(plan)["compute-1"], "SUCCEEDED")
+        (extra,) = self.fill()
+        self.assertEqual((5, 1, Mark("cpu", 4, 5)), self.state())
+
+        self.world.inject(Fault.TELEMETRY_DOWN)
+        plan = self.audit(method="restore")
+        self.assertEqual({}, self.steps(plan))
+        self.assertIn("restore again", self.notes(plan)["compute-1"])
+
+        self.cloud.compute.delete(f"/servers/{extra}")
+        wait_for(lambda: self.placement.usages(self.provider)["VCPU"] == 64, "the deletion")
+        self.assertEnded(self.apply(self.audit(method="restore"))["compute-1"], "SUCCEEDED")
+        self.assertEqual((4, 1, None), self.state())
+        self.assertEqual([], self.placement.get("/traits", name="startswith:CUSTOM_DSM")["traits"])
+
+    def test_a_ratio_does_not_fall_below_what_was_allocated_since_the_audit(self):
+        set_ratio(self.placement, self.provider, "cpu", 4, 5)
+        plan = self.audit(method="restore")
+        self.fill()
+        self.assertEnded(self.apply(plan)["compute-1"], "SKIPPED", "would not hold the 80 VCPU")
+        self.assertEqual((5, 1, Mark("cpu", 4, 5)), self.state())
+
+    def test_a_ratio_that_was_put_back_is_reported_as_pinned(self):
+        set_ratio(self.placement, self.provider, "cpu", 4, 5)
+        inventories = self.placement.inventories(self.provider)
+        inventories["inventories"]["VCPU"]["allocation_ratio"] = 4
+        self.placement.put(f"/resource_providers/{self.provider}/inventories", inventories)
+        self.assertIn("nova.conf pins it", self.notes(self.audit(method="reclaim"))["compute-1"])
+        self.apply(self.audit(method="restore"))
+        self.assertEqual((4, 1, None), self.state())
+
+    def test_another_writer_costs_a_retry_and_loses_nothing(self):
+        other, path = self.placement, f"/resource_providers/{self.provider}"
+        reserves = {f"{path}/traits": 1000, f"{path}/inventories/VCPU": 2000}
+
+        class Overtaken(Placement):
+            def put(self, target, body=None):
+                if reserved := reserves.pop(target, None):
+                    inventories = other.get(f"{path}/inventories")
+                    inventories["inventories"]["MEMORY_MB"]["reserved"] = reserved
+                    other.put(f"{path}/inventories", inventories)
+                return super().put(target, body)
+
+        before = other.inventories(self.provider)["inventories"]
+        self.addCleanup(
+            lambda: other.put(
+                f"{path}/inventories", other.inventories(self.provider) | {"inventories": before}
+            )
+        )
+        set_ratio(Overtaken(self.cloud.session), self.provider, "cpu", 4, 5)
+        self.assertEqual((5, 1, Mark("cpu", 4, 5)), self.state())
+        memory = other.inventories(self.provider)["inventories"]["MEMORY_MB"]
+        self.assertEqual(2000, memory["reserved"])
