@@ -1,0 +1,1 @@
+"""What runs on a node, as root, beside its Docker daemon."""

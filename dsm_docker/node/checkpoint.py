@@ -1,0 +1,107 @@
+"""Stopping a container's time and starting it again, with Docker and CRIU."""
+
+import contextlib
+import re
+import shutil
+import subprocess
+import uuid
+from pathlib import Path
+from typing import Any, Literal
+
+from dsm_docker.node.engine import Engine, Managed
+from dsm_docker.records import Refused
+
+NAME = "dsm"
+Part = Literal["files", "memory"]
+
+
+def why_impossible(engine: Engine) -> str | None:
+    """Why this node can neither send nor receive a container."""
+    checks = {
+        "runs dockerd without --experimental": not engine.info["ExperimentalBuild"],
+        "does not use the overlay2 storage driver": engine.info["Driver"] != "overlay2",
+        "has no CRIU": not shutil.which("criu"),
+        "has no arping": not shutil.which("arping"),
+    }
+    return next((reason for reason, found in checks.items() if found), None)
+
+
+def why_fixed(engine: Engine, container: Managed) -> str | None:
+    request, details = container
+    if details["Mounts"]:
+        return f"it has a volume at {details['Mounts'][0]['Destination']}, which is on this node"
+    if set(details["NetworkSettings"]["Networks"]) != {request.network}:
+        return "its networks were changed by hand"
+    if request.network != "none" and request.address is None:
+        return f"its address on {request.network} is good only on this node; use a macvlan network"
+    reason = why_impossible(engine)
+    return reason and f"its node {reason}"
+
+
+def location(engine: Engine, container: Managed, part: Part) -> Path:
+    if part == "files":
+        return Path(container.details["GraphDriver"]["Data"]["UpperDir"])
+    return engine.docker_root / "containers" / container.docker_id / "checkpoints" / NAME
+
+
+def take(engine: Engine, container: Managed) -> None:
+    """Freeze it and write out its memory. It stays frozen, so going back needs no restore."""
+    discard(engine, container)
+    engine.api.pause(container.docker_id)
+    # A frozen container's kernel would go on claiming the address.
+    _in_its_network(container, "ip", "link", "set", "eth0", "arp", "off")
+    if failure := _post(engine, container, "checkpoints", json={"CheckpointID": NAME}):
+        raise Refused(f"it cannot be checkpointed: {failure}")
+
+
+def restore(engine: Engine, container: Managed) -> None:
+    # Docker fails with "already exists" on a checkpoint that it has lately seen byte for byte.
+    with contextlib.suppress(FileNotFoundError):
+        (location(engine, container, "memory") / uuid.uuid4().hex).touch()
+    if failure := _post(engine, container, "start", params={"checkpoint": NAME}):
+        raise Refused(f"it could not be restored: {failure}")
+
+
+def resume(engine: Engine, container: Managed) -> None:
+    """Undo `take`, from wherever it had come to."""
+    if container.status == "paused":
+        engine.api.unpause(container.docker_id)
+    elif container.status == "exited":  # The node or its daemon went down meanwhile.
+        try:
+            restore(engine, container)
+        except Refused:
+            engine.api.start(container.docker_id)
+    announce(engine, container)
+
+
+def announce(engine: Engine, container: Managed) -> None:
+    """Tell switches and neighbours that the address is here."""
+    now = engine.inspect(container.docker_id)
+    if now and now.status == "running":
+        _in_its_network(now, "ip", "link", "set", "eth0", "arp", "on")
+        _in_its_network(now, "arping", "-U", "-c1", "-Ieth0", str(now.request.address))
+
+
+def discard(engine: Engine, container: Managed) -> None:
+    shutil.rmtree(location(engine, container, "memory"), ignore_errors=True)
+
+
+def _in_its_network(container: Managed, *command: str) -> None:
+    if container.request.address:
+        namespace = f"--net=/proc/{container.details['State']['Pid']}/ns/net"
+        subprocess.run(["nsenter", namespace, *command], check=True, capture_output=True)
+
+
+def _post(engine: Engine, container: Managed, path: str, **request: Any) -> str | None:
+    """Docker's client library has no checkpoint calls. Returns why it failed, if it did."""
+    url = f"{engine.api.base_url}/v{engine.api.api_version}/containers/{container.docker_id}/{path}"
+    response = engine.api.post(url, timeout=engine.api.timeout, **request)
+    if response.ok:
+        return None
+    message = response.json()["message"]
+    # Docker says only where CRIU's log is.
+    with contextlib.suppress(OSError, IndexError):
+        log = Path(re.findall(r"(/\S+\.log)\b", message)[-1])
+        error = re.findall(r"Error \(\S+\): (?!.*RLIMIT_NOFILE)(.*)", log.read_text("latin-1"))[0]
+        return re.sub(".*(TCP socket|In-flight).*", "it has an open TCP connection", error)
+    return message
