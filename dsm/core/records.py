@@ -77,6 +77,7 @@ class Server(Record, kw_only=True, frozen=True):
     state: str = "active"
     movable: bool = True
     why_fixed: str | None = None  # For an immovable server, as in "it is locked".
+    resizable: bool | None = None  # None: if it is movable.
 
     zone: str | None = None
     required_traits: frozenset[str] = frozenset()
