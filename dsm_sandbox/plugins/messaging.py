@@ -137,9 +137,9 @@ class BusDriver(base.BaseDriver):
 
     def listen(self, target: oslo_messaging.Target, *batching: object) -> base.Listener:
         groups = [
+            (self._key(target, "fanout"), uuid.uuid4().hex),
             (self._key(target), RPC_GROUP),
             (self._key(target, target.server), RPC_GROUP),
-            (self._key(target, "fanout"), uuid.uuid4().hex),
         ]
         return base.PollStyleListenerAdapter(Listener(self, groups), *batching)
 
