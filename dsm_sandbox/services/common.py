@@ -80,6 +80,17 @@ def begin_transactions_with(statement: str = "BEGIN IMMEDIATE") -> None:
         return statement if sql == "BEGIN" else sql, parameters
 
 
+def one_at_a_time(api: Any) -> Any:
+    """For an API that nests transactions, and so would wait for its own write lock."""
+    turn = threading.Lock()
+
+    def application(environ: Any, start_response: Any) -> Any:
+        with turn:
+            return api(environ, start_response)
+
+    return application
+
+
 def load_api(project: str, module: str, *arguments: str) -> Any:
     sys.argv = [project, *arguments]
     os.environ[f"OS_{project.upper()}_CONFIG_DIR"] = str(FOLDER / "etc")

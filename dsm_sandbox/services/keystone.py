@@ -34,7 +34,6 @@ def register() -> None:
 
 
 def main() -> None:
-    common.begin_transactions_with()
     os.environ["OS_BOOTSTRAP_PASSWORD"] = STATE.password
     urls = [
         f"--bootstrap-{kind}-url={STATE.url('identity')}"
@@ -48,7 +47,8 @@ def main() -> None:
             "keystone-manage", "keystone", "bootstrap", "--bootstrap-region-id=RegionOne", *urls
         ),
     )
-    common.serve("keystone", common.load_api("keystone", "keystone.wsgi.api"), register)
+    api = common.load_api("keystone", "keystone.wsgi.api")
+    common.serve("keystone", common.one_at_a_time(api), register)
 
 
 if __name__ == "__main__":
