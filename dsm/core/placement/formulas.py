@@ -1,0 +1,111 @@
+"""RAPD's evaluators and makers. Each array has a column for each host.
+
+Rows are either the meters (CPU, memory, disk, network) or the sizes (vCPUs, MB).
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from dsm.core.placement.policy import Settings
+from dsm.core.usage import Floats, Indexes, Mask
+
+CPU, MEMORY, LOAD = range(3)  # The rows of limits.
+ROUNDING = 1e-9
+# A flavor does not size disk activity or traffic, so they are taken to grow with its vCPUs.
+SIZE_OF_METER = np.array([0, 1, 0, 0])
+
+# Until a cloud has servers to learn from, it is taken to hold one of this size and use.
+_PRIOR_SIZE = np.array([8, 16384])[SIZE_OF_METER]
+_PRIOR_USE = np.array([0.5, 0.8, 0.1, 0.1])
+_LEAST_USE = np.array([0.1, 0.25, 0, 0])
+
+_COEFFICIENT_STEPS = np.array([0.5, 0.7, 0.8]) + ROUNDING
+_COEFFICIENTS = np.array([1, 1 / 2, 1 / 4, 1 / 8])
+_BEST_PACKING = 0.5  # The highest that c(U)·U gets.
+
+
+class Hosts(NamedTuple):
+    capacity: Floats  # Physical CPUs and MB.
+    measured: Floats  # The share of each meter in use; NaN without a fresh sample.
+    allocated: Floats  # To every server there or on its way.
+    unseen: Floats  # The part of `allocated` whose use the sample may not show yet.
+    unsampled: Floats  # The part of `unseen` that is known to have come after the sample.
+
+    def receiving(self, sizes: Floats) -> "Hosts":
+        return self._replace(allocated=self.allocated + sizes, unseen=self.unseen + sizes)
+
+
+class Assessment(NamedTuple):
+    """Each host as it would be with the new server."""
+
+    shares: Floats  # CPU, memory and load.
+    excess: Floats  # How far each is past its limit. Zero or less is within it.
+    lacks_memory: Mask
+    overload: Floats  # The worst excess, and worse still a lack of memory.
+    scores: Floats  # A row for each meter. A host's sum is from 0 to its multiplier.
+
+    def breaks(self, limit: int, spared: Mask) -> Mask:
+        """The hosts that a limit refuses. None is spared a lack of memory."""
+        refused = (self.excess[limit] > 0) & ~spared
+        return refused | self.lacks_memory if limit == MEMORY else refused
+
+    def reasons(self, host: int) -> Iterator[str]:
+        if self.lacks_memory[host]:
+            yield "it has too little free memory"
+        names = ("CPU use", "memory use", "load")
+        for name, share, over in zip(names, self.shares.T[host], self.excess.T[host], strict=True):
+            if over > 0:
+                yield f"its {name} would be {share:.1%}, past the limit of {share - over:.0%}"
+
+
+def typical_use(capacity: Floats, measured: Floats, allocated: Floats) -> Floats:
+    """For each meter, the share of their size that this cloud's servers use."""
+    sizes = np.where(np.isnan(measured), 0, allocated[SIZE_OF_METER])
+    # What a host uses beyond its servers' sizes is its own.
+    used = np.fmin(measured * capacity[SIZE_OF_METER], sizes)
+    typical = (used.sum(axis=1) + _PRIOR_USE * _PRIOR_SIZE) / (sizes.sum(axis=1) + _PRIOR_SIZE)
+    return np.maximum(typical, _LEAST_USE)
+
+
+def assess(hosts: Hosts, size: Floats, typical: Floats, settings: Settings) -> Assessment:
+    """Judge every host for a server of `size`. A host with no sample goes by its allocations."""
+    share_per_size = typical[:, None] / hosts.capacity[SIZE_OF_METER]
+    coming = size * settings.looks_ahead
+    before = np.where(
+        np.isnan(hosts.measured),
+        hosts.allocated[SIZE_OF_METER] * share_per_size,
+        hosts.measured + (hosts.unseen * settings.looks_ahead)[SIZE_OF_METER] * share_per_size,
+    )
+    after = before + coming[SIZE_OF_METER] * share_per_size
+    shares = np.array([after[CPU], after[MEMORY], (after * settings.weights).sum(axis=0)])
+
+    # This refusal has no last resort, so it rests on nothing that might be counted twice.
+    needed = (hosts.unsampled[MEMORY] + size[MEMORY]) * share_per_size[MEMORY]
+    lacks_memory = (hosts.measured[MEMORY] + needed > 1 + ROUNDING) & (coming[MEMORY] > 0)
+    excess = shares - settings.limits - ROUNDING
+    worst = excess.max(axis=0)
+    overload = np.where(lacks_memory, np.maximum(worst, 0) + 1, worst)
+
+    merit = np.clip(1 - after, 0, 1)
+    # Busy disks and links are never sought: there is nothing to gain from filling them.
+    merit[:2] = np.where(settings.packs, packing_merit(before[:2]), merit[:2])
+    scores = merit * settings.weights * settings.multiplier
+    return Assessment(shares, excess, lacks_memory, overload, scores)
+
+
+def packing_merit(share: Floats) -> Floats:
+    """c(U)·U, from 0 to 1: it grows with use, and backs off as the resource fills."""
+    coefficient = _COEFFICIENTS[_COEFFICIENT_STEPS.searchsorted(share)]
+    return coefficient * np.minimum(share, 1) / _BEST_PACKING
+
+
+def last_resorts(overload: Floats, eligible: Mask, wanted: int) -> Indexes:
+    """The least loaded of the hosts past a limit, enough to make `wanted` hosts in all."""
+    past = overload > 0
+    short = wanted - (len(past) - np.count_nonzero(past))
+    if short <= 0:
+        return np.empty(0, np.intp)
+    spare = np.flatnonzero(past & eligible)
+    return spare[overload[spare].argsort(kind="stable")[:short]]

@@ -1,0 +1,92 @@
+"""What an operator may set, for a cloud or for some of its hosts."""
+
+import math
+from collections.abc import Sequence
+from typing import Annotated, Literal, NamedTuple
+
+import numpy as np
+from msgspec import Meta
+
+from dsm.core.parameters import Parameters
+from dsm.core.usage import Floats, Indexes, Mask
+
+METERS = ("cpu", "memory", "disk", "network")
+WEIGHTS = tuple(f"{meter}_weight" for meter in METERS)
+SAFE_CPU_LIMIT = 0.8
+SAFE_MEMORY_LIMIT = 0.9
+
+
+def _limit(description: str) -> Meta:
+    return Meta(gt=0, le=1, description=description)
+
+
+def _weight(meter: str) -> Meta:
+    return Meta(ge=0, le=1000, description=f"Relative weight of {meter} in load and in score.")
+
+
+class Policy(Parameters, frozen=True, kw_only=True):
+    policy: Annotated[
+        Literal["pack", "spread"],
+        Meta(description="pack fills busy hosts first; spread prefers the least loaded."),
+    ] = "pack"
+    cpu_limit: Annotated[
+        float, _limit("Share of its CPU that a host may use with the new server (safe mode).")
+    ] = SAFE_CPU_LIMIT
+    memory_limit: Annotated[
+        float, _limit("Share of its memory that a host may use with the new server (safe mode).")
+    ] = SAFE_MEMORY_LIMIT
+    load_limit: Annotated[float, _limit("Highest load: the weighted mean of a host's shares.")] = (
+        0.7
+    )
+    cpu_weight: Annotated[float, _weight("CPU use")] = 0.5
+    memory_weight: Annotated[float, _weight("memory use")] = 0.5
+    disk_weight: Annotated[float, _weight("disk activity")] = 0.0
+    network_weight: Annotated[float, _weight("network traffic")] = 0.0
+    strict: Annotated[
+        bool,
+        Meta(
+            description="Refuse a new server when every host is past a limit, instead of using "
+            "the least loaded. Paper mode is always strict."
+        ),
+    ] = False
+    weight_multiplier: Annotated[
+        float, Meta(ge=0, le=100, description="How much the score counts beside other weighers.")
+    ] = 1.0
+
+    def __post_init__(self) -> None:
+        if not any(getattr(self, name) for name in WEIGHTS):
+            raise ValueError(f"one of {', '.join(WEIGHTS)} must be above 0")
+
+
+class Settings(NamedTuple):
+    """Policies as arrays, with a column for each host or one column for all."""
+
+    limits: Floats  # CPU, memory and load.
+    weights: Floats  # A row for each meter. Each column sums to 1.
+    multiplier: Floats
+    packs: Mask
+    strict: Mask
+    looks_ahead: Mask  # Whether it counts what no sample shows yet.
+
+    @classmethod
+    def of(cls, policies: Sequence[Policy]) -> "Settings":
+        safe = np.array([p.mode == "safe" for p in policies])
+        limits = np.array([(p.cpu_limit, p.memory_limit, p.load_limit) for p in policies]).T
+        limits[:2, ~safe] = math.inf
+        weights = np.array([[getattr(p, name) for name in WEIGHTS] for p in policies], float).T
+        return cls(
+            limits=limits,
+            weights=weights / weights.sum(axis=0),
+            multiplier=np.array([p.weight_multiplier for p in policies]),
+            packs=np.array([p.policy == "pack" for p in policies]),
+            strict=np.array([p.strict for p in policies]) | ~safe,
+            looks_ahead=safe,
+        )
+
+    def without_limit(self, row: int) -> "Settings":
+        limits = self.limits.copy()
+        limits[row] = math.inf
+        return self._replace(limits=limits)
+
+    def take(self, columns: Indexes) -> "Settings":
+        return Settings(*(field.take(columns, axis=-1) for field in self))  # type: ignore[arg-type]

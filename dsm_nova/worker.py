@@ -1,0 +1,160 @@
+"""What the filters and weighers of one scheduler worker share."""
+
+import functools
+import threading
+from collections.abc import Callable
+from datetime import datetime, timezone
+from typing import Any, NamedTuple
+
+import nova.conf
+import numpy as np
+from oslo_concurrency import processutils
+from oslo_config import cfg
+
+import dsm.telemetry
+from dsm.core.placement import formulas
+from dsm.core.placement.ledger import SHOWN_WITHIN_S, Ledger
+from dsm.core.usage import Floats, Indexes
+from dsm_nova import options, request
+from dsm_nova.cache import LoadCache
+from dsm_nova.roster import Roster
+from dsm_nova.rounds import Round, can_judge
+
+LONGEST_REQUEST_S = 600
+
+
+class _Placed(NamedTuple):
+    """One server of a request for several, which Nova takes back unless all find a host."""
+
+    spec: Callable[[], Any]
+    host: Any
+    column: int
+    size: Floats
+    time: float
+
+
+class Worker:
+    """Requests run side by side, so each counts the hosts that the others are about to take."""
+
+    def __init__(self, conf: cfg.ConfigOpts, cache: LoadCache) -> None:
+        self._policy = options.load_policy(conf)
+        own = conf[options.GROUP]
+        self._workers = (
+            own.total_workers or conf.scheduler.workers or processutils.get_worker_count()
+        )
+        self._roster = Roster(cache, own.max_sample_age)
+        self._ledger = Ledger(own.warm_up)
+        self._clock = cache.clock
+        self._rounds: dict[int, Round] = {}  # By thread.
+        self._placed: list[_Placed] = []
+        self._version = 0  # Rises whenever a server is placed, or is about to be.
+        self.lock = threading.RLock()
+        self.ranks = False  # Whether DSM's weighers are on, and put overloaded hosts last.
+
+    def round(self, hosts: list[Any], spec: Any, plugin: type) -> Round | None:
+        """The round that this thread is in, brought up to date. None if DSM can judge no host."""
+        with self.lock:
+            now, thread = self._clock(), threading.get_ident()
+            current = self._rounds.get(thread)
+            if current is None or current.spec() is not spec or plugin in current.plugins:
+                current = None
+            self._settle(now, keep=current)
+            if current is None or thread not in self._rounds:
+                self._rounds.pop(thread, None)
+                if not (hosts := list(filter(can_judge, hosts))):
+                    return None
+                current = self._rounds[thread] = self._open(hosts, spec, now)
+            elif current.version != self._version:
+                self._assess(current, now)
+            current.plugins.add(plugin)
+            return current
+
+    def expect(self, current: Round, host: int) -> None:
+        """Count the server on a host until Nova has claimed one for it."""
+        with self.lock:
+            if current.favourite != host:
+                current.favourite = host
+                current.version += 1
+                self._version += 1
+
+    def _open(self, hosts: list[Any], spec: Any, now: float) -> Round:
+        def changed_at(which: Indexes) -> Floats:
+            wall = datetime.now(timezone.utc)
+            ages_s = [(wall - (hosts[n].updated or wall)).total_seconds() for n in which]
+            return now - np.array(ages_s)
+
+        current = Round(hosts, spec, self._policy, now)
+        columns = current.columns = self._roster.columns(hosts)
+        self._ledger.grow(len(self._roster))
+        current.measured, sampled_at = self._roster.measure(columns, now)
+        self._ledger.observe(columns, current.shown, current.building, changed_at, sampled_at, now)
+        self._assess(current, now)
+
+        # Nova never takes back a host that a filter dropped: not for a request's later servers,
+        # nor when a rival takes the room first. Each host has room for one, so keep one for each.
+        rivals = (self._ledger.burst(columns)[1] + len(self._rounds)) * self._workers
+        wanted = current.instances + rivals if self.ranks else 1
+        eligible = ~current.settings.strict | request.leaves_a_host(spec)
+        current.spared = np.zeros(len(hosts), bool)
+        overload = current.assessment.overload
+        current.spared[formulas.last_resorts(overload, eligible, wanted)] = True
+        return current
+
+    def _assess(self, current: Round, now: float) -> None:
+        ledger, columns = self._ledger, current.columns
+        hosts = ledger.hosts(columns, current.capacity, current.measured, current.shown)
+        typical = ledger.learn(columns, hosts)
+        burst, _ = ledger.burst(columns)
+        if rivals := [r for r in self._rounds.values() if r is not current]:
+            coming = np.zeros((2, len(ledger)))
+            for rival in rivals:
+                if rival.favourite is not None:
+                    coming[:, rival.columns[rival.favourite]] += rival.size
+            hosts, burst = hosts.receiving(coming[:, columns]), burst + coming[:, columns]
+        current.assessment = formulas.assess(hosts, current.growth, typical, current.settings)
+        current.crowding = np.zeros(len(columns))
+        if self._workers > 1 and (rivals or burst.any()):
+            # Requests are dealt to the workers in turn, and all of them choose alike.
+            others = np.maximum(burst * self._workers - hosts.unseen, 0)
+            sizes = current.growth * (self._workers if current.instances == 1 else 1)
+            crowded = formulas.assess(hosts.receiving(others), sizes, typical, current.settings)
+            current.crowding = crowded.overload
+        current.version = self._version
+
+    def _settle(self, now: float, keep: Round | None) -> None:
+        """Enter the choices that Nova has made since, and forget requests that came to nothing."""
+        for thread, other in list(self._rounds.items()):
+            if other is keep:
+                continue
+            over = other.spec() is None or now - other.opened_at > SHOWN_WITHIN_S
+            if (chosen := other.chosen()) is not None:
+                self._place(other, chosen)
+            elif not over:
+                continue
+            del self._rounds[thread]
+            self._version += 1
+
+        undecided = []
+        for placed in self._placed:
+            if placed.host.updated is None:  # How Nova marks the hosts of a failed request.
+                self._ledger.retract(placed.column, placed.size)
+                self._version += 1
+            elif placed.spec() is not None and now - placed.time < LONGEST_REQUEST_S:
+                undecided.append(placed)
+        self._placed = undecided
+
+    def _place(self, done: Round, host: int) -> None:
+        column = int(done.columns[host])
+        self._ledger.place(column, done.size, done.opened_at, alone=done.instances == 1)
+        if done.instances > 1:
+            placed = _Placed(done.spec, done.hosts[host], column, done.size, done.opened_at)
+            self._placed.append(placed)
+
+
+@functools.cache
+def this_worker() -> Worker:
+    """Built with the first plug-in, so that a mistake in nova.conf stops the scheduler's start."""
+    conf, cache = nova.conf.CONF, LoadCache()
+    worker = Worker(conf, cache)
+    cache.follow(dsm.telemetry.load(conf), conf[options.GROUP].refresh_interval)
+    return worker
