@@ -59,10 +59,12 @@ class _Stock:
         strategy.input_parameters.update(self._parameters)
         random.seed(snapshot.time.isoformat())  # workload_stabilization draws hosts from it.
         try:
-            actions = strategy.execute().actions
+            # Not `execute`, whose efficacy check fails a plan that wakes more hosts than it parks.
+            strategy.pre_execute()
+            strategy.do_execute()
         except Exception as error:
             raise InvalidInput(f"Watcher's {self._name} failed on this cloud: {error!r}.") from None
-        return _plan(actions, snapshot, self._name)
+        return _plan(strategy.solution.actions, snapshot, self._name)
 
 
 class _Model(model_root.ModelRoot):

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from dsm.core.errors import InvalidInput
 from dsm.core.records import Host, Server
 from dsm.core.snapshot import Snapshot
-from dsm.core.usage import Floats, Usage, last_columns
+from dsm.core.usage import Floats, Mask, Usage, last_columns
 from dsm.simulation.traces.trace import Trace, check_samples
 
 START = datetime(2000, 1, 1, tzinfo=timezone.utc)  # For loads that have no date.
@@ -51,7 +51,8 @@ def from_snapshot(snapshot: Snapshot, title: str) -> Scenario:
     check_samples(len(snapshot.hosts), samples)
     measured = Usage(*(last_columns(m, samples) if m.shape[1] else m for m in measured))
     sizes = np.array([(server.vcpus, server.memory_mb, 0) for server in snapshot.servers]).T
-    demand = Usage(*(_fill(*pair, samples) for pair in zip(measured, sizes, strict=True)))
+    running = np.array([server.state == "active" for server in snapshot.servers])
+    demand = Usage(*(_fill(*pair, running, samples) for pair in zip(measured, sizes, strict=True)))
     cloud = dataclasses.replace(
         snapshot,
         time=snapshot.time - timedelta(seconds=(samples - 1) * snapshot.interval),
@@ -77,7 +78,7 @@ def from_trace(trace: Trace, host_count: int | None = None) -> Scenario:
     unmeasured = Usage.unmeasured(len(trace.names))
     memory = trace.memory
     if np.isnan(memory).all():
-        memory = _fill(memory, trace.memory_mb, memory.shape[1])
+        memory = np.broadcast_to(UNMEASURED_SHARE * trace.memory_mb[:, None], memory.shape)
     snapshot = Snapshot(
         time=START + timedelta(seconds=(trace.cpu.shape[1] - 1) * trace.interval),
         interval=trace.interval,
@@ -108,17 +109,18 @@ def _spread(shares: Floats, host_count: int) -> list[int]:
     return placement
 
 
-def _fill(measured: Floats, sizes: Floats, samples: int) -> Floats:
+def _fill(measured: Floats, sizes: Floats, running: Mask, samples: int) -> Floats:
     """Draw a line across gaps. A server with no samples uses the share that the others use."""
     filled = last_columns(measured, samples).copy()
+    filled[~running] = np.nan_to_num(filled[~running])
     missing = np.isnan(filled)
     blind = missing.all(axis=1)
     for row in np.flatnonzero(missing.any(axis=1) & ~blind):
         known = np.flatnonzero(~missing[row])
         filled[row] = np.interp(np.arange(samples), known, filled[row, known])
-    sold = sizes[~blind].sum()
+    sold = sizes[running & ~blind].sum()
     filled[blind] = sizes[blind, None] * (
-        filled[~blind].sum(0) / sold if sold else UNMEASURED_SHARE
+        filled[running & ~blind].sum(0) / sold if sold else UNMEASURED_SHARE
     )
     return filled
 

@@ -106,6 +106,9 @@ def plan_tables(snapshot: Snapshot, plan: Plan, outlook: Outlook) -> list[Table]
         [str(step.id), describe(snapshot, step), _ranges(step.after), step.reason]
         for step in plan.steps
     ]
+    for row, (previous, step) in zip(step_rows[1:], itertools.pairwise(plan.steps), strict=True):
+        if step.reason == previous.reason:
+            row[-1] = "The same."
     touched = {step.host for step in plan.steps if isinstance(step, steps.Park | steps.Wake)}
     touched.update(*((move.source, move.destination) for move in plan.of(steps.Migrate)))
     host_rows = [

@@ -24,6 +24,13 @@ class StockStrategies(unittest.TestCase):
         result = summary("vm_workload_consolidation", data)
         self.assertEqual((result.migrations, result.hosts_awake), (1, 1))
 
+    def test_consolidation_wakes_a_host(self):
+        hosts = [host("a", cpu_ratio=1), host("b", enabled=False, parked=True)]
+        result = summary(
+            "vm_workload_consolidation", cloud(hosts, [server(n, "a", 4) for n in "stu"])
+        )
+        self.assertEqual(result.hosts_awake, 2)
+
     def test_a_move_that_nova_would_refuse_is_counted(self):
         groups = [{"policy": "anti-affinity", "members": ["s", "t"]}]
         data = cloud([host("a"), host("b")], [server("s", "a"), server("t", "b")], groups=groups)

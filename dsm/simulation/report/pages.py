@@ -7,11 +7,11 @@ import jinja2
 import numpy as np
 
 from dsm.core.figures import Outlook
-from dsm.core.plan import Migrate, Plan
+from dsm.core.plan import Migrate, Plan, Resize
 from dsm.core.snapshot import Snapshot
 from dsm.simulation import experiment, wording
 from dsm.simulation.executor import Costs
-from dsm.simulation.replay import Run
+from dsm.simulation.replay import Run, Summary
 from dsm.simulation.report import pictures
 from dsm.simulation.scenario import Scenario
 
@@ -28,28 +28,6 @@ class _Card(NamedTuple):
 
 
 def plan_page(snapshot: Snapshot, title: str, plan: Plan, outlook: Outlook, hot: float) -> str:
-    before, after = outlook
-    saved_kwh = (before.watts - after.watts) * 24 / 1000
-    cards = [
-        _saving("Energy", saved_kwh, " kWh", "a day, at today's load"),
-        _saving(
-            "Hosts",
-            before.hosts_in_use - after.hosts_in_use,
-            "",
-            f"{after.hosts_in_use:,} awake, from {before.hosts_in_use:,}",
-        ),
-        _Card(
-            "Hot hosts",
-            f"{after.hot_hosts:,}",
-            f"from {before.hot_hosts:,}",
-            before.hot_hosts - after.hot_hosts,
-        ),
-        _Card(
-            "Migrations",
-            f"{len(plan.of(Migrate)):,}",
-            f"among {wording.count(len(snapshot.servers), 'server')}",
-        ),
-    ]
     names = [host.name for host in snapshot.hosts]
     legend = {"Before": pictures.GREY, "After": pictures.GREEN}
     past = {
@@ -74,7 +52,7 @@ def plan_page(snapshot: Snapshot, title: str, plan: Plan, outlook: Outlook, hot:
         command="plan",
         subject=f"{title}: {wording.size_of(snapshot)}, at {snapshot.time:%Y-%m-%d %H:%M %Z}",
         headline=wording.plan_summary(plan),
-        cards=cards,
+        cards=_resize_cards(snapshot, plan) or _migration_cards(plan, outlook),
         heat_title="Each host's load up to now",
         heat_maps=heat_maps,
         hot=hot,
@@ -92,27 +70,6 @@ def simulation_page(
     scenario: Scenario, runs: Mapping[str, Run], lead: str, costs: Costs, hot: float
 ) -> str:
     result, baseline = runs[lead].summary, runs["nothing"].summary
-    cards = [
-        _saving(
-            "Energy",
-            baseline.kwh - result.kwh,
-            " kWh",
-            f"{result.kwh:,.0f} used, against {baseline.kwh:,.0f}",
-        ),
-        _saving(
-            "Hosts",
-            baseline.hosts_awake - result.hosts_awake,
-            "",
-            f"{result.hosts_awake:,.1f} awake, against {baseline.hosts_awake:,.1f}",
-        ),
-        _Card(
-            "Overload",
-            f"{result.overload:.2%}",
-            f"of host time, against {baseline.overload:.2%}",
-            round(baseline.overload - result.overload, 4),
-        ),
-        _Card("Migrations", f"{result.migrations:,}", f"{result.refused_steps:,} steps refused"),
-    ]
     names = [host.name for host in scenario.cloud.hosts]
     hours, curves = runs[lead].hours, [run.curves for run in runs.values()]
     legend = pictures.legend(map(wording.policy_name, runs))
@@ -130,7 +87,7 @@ def simulation_page(
         command="simulate",
         subject=wording.extent(scenario),
         headline=wording.verdict(lead, result, baseline),
-        cards=cards,
+        cards=_simulation_cards(result, baseline),
         comparison=wording.comparison(
             {wording.policy_name(name): run.summary for name, run in runs.items()}
         ),
@@ -171,10 +128,47 @@ def experiment_page(runs: Mapping[str, Sequence[Run]]) -> str:
     )
 
 
-def _saving(what: str, amount: float, unit: str, detail: str) -> _Card:
-    amount = round(amount, 1 if abs(amount) < 100 else None)
-    label = f"{what} {'added' if amount < 0 else 'saved'}"
-    return _Card(label, f"{abs(amount):,.8g}{unit}", detail, amount)
+def _migration_cards(plan: Plan, outlook: Outlook) -> list[_Card]:
+    before, after = outlook
+    old_kwh, new_kwh = (one.watts * 24 / 1000 for one in outlook)
+    cooled = before.hot_hosts - after.hot_hosts
+    return [
+        _saving("Energy", old_kwh, new_kwh, " kWh", "a day"),
+        _saving("Hosts", before.hosts_in_use, after.hosts_in_use, "", "awake"),
+        _Card("Hot hosts", f"{after.hot_hosts:,}", f"against {before.hot_hosts:,}", cooled),
+        _Card("Migrations", f"{len(plan.of(Migrate)):,}", "all live"),
+    ]
+
+
+def _resize_cards(snapshot: Snapshot, plan: Plan) -> list[_Card]:
+    if not (resizes := plan.of(Resize)):
+        return []
+    old = [snapshot.servers[snapshot.server_index[step.server]] for step in resizes]
+    vcpus = [sum(one.vcpus for one in sizes) for sizes in (old, resizes)]
+    gb = [sum(one.memory_mb for one in sizes) / 1024 for sizes in (old, resizes)]
+    return [
+        _saving("vCPUs", vcpus[0], vcpus[1], "", "in these servers"),
+        _saving("Memory", gb[0], gb[1], " GB", "in these servers"),
+        _Card("Resizes", f"{len(resizes):,}", "each restarts its server"),
+    ]
+
+
+def _simulation_cards(result: Summary, baseline: Summary) -> list[_Card]:
+    relief = round(baseline.overload - result.overload, 4)
+    return [
+        _saving("Energy", baseline.kwh, result.kwh, " kWh", "used"),
+        _saving("Hosts", baseline.hosts_awake, result.hosts_awake, "", "awake"),
+        _Card("Overload", f"{result.overload:.2%}", f"against {baseline.overload:.2%}", relief),
+        _Card("Migrations", f"{result.migrations:,}", f"{result.refused_steps:,} steps refused"),
+    ]
+
+
+def _saving(what: str, old: float, new: float, unit: str, detail: str) -> _Card:
+    old, new, saved = (round(n, 1 if abs(n) < 100 else None) for n in (old, new, old - new))
+    label = f"{what} {'added' if saved < 0 else 'saved'}"
+    return _Card(
+        label, f"{abs(saved):,.9g}{unit}", f"{new:,.9g} {detail}, against {old:,.9g}", saved
+    )
 
 
 def _method(costs: Costs) -> str:

@@ -33,6 +33,8 @@ def read(path: Path, folder: str | None = None) -> Trace:
             files = [_on_disk(one, path) for one in path.rglob("*") if one.is_file()]
             return _read_folder(path.resolve().name, files, folder)
         if not {".tar", ".tgz"} & set(path.suffixes):
+            if folder:
+                raise InvalidInput(f"It is one file, and has no folder {folder}.")
             return assemble(path.name, _parse(_on_disk(path, path.parent), 0))
         try:
             with tarfile.open(path) as tar:

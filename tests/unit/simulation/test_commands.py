@@ -2,13 +2,15 @@ import base64
 import io
 import json
 import re
+import subprocess
+import sys
 
 import numpy as np
 from click.testing import CliRunner
 from matplotlib import image
 
 import dsm
-from dsm.cli.main import main
+from dsm.cli.main import COMMANDS, main
 from dsm.simulation.report import pictures
 from tests.unit.simulation.base import WithFiles, cloud, host, hot_cloud, server
 
@@ -32,6 +34,18 @@ class Command(WithFiles):
 
     def saved(self, data):
         return self.write("cloud.json", json.dumps(data))
+
+
+class Help(Command):
+    def test_every_command_has_json_and_an_example(self):
+        for name in (name for name, command in COMMANDS.items() if not command.extra):
+            self.assertRegex(self.output(name, "--help"), rf"(?s)Example:.*dsm {name}.*--json")
+
+    def test_the_list_of_commands_needs_nothing_heavy(self):
+        script = "from dsm.cli.main import main; main(['--help'])"
+        command = [sys.executable, "-X", "importtime", "-c", script]
+        result = subprocess.run(command, capture_output=True, text=True, check=True)
+        self.assertNotRegex(result.stderr, "keystoneauth|oslo|matplotlib")
 
 
 class Plan(Command):
@@ -141,6 +155,16 @@ class Reports(Command):
             self.assertIn("&lt;script&gt;[red]$x$", page)
             self.assertNotIn("<script", page)
             self.assertEqual(set(re.findall(r'(?:src|href)="(\w*)', page)), {"data"})
+
+    def test_a_plan_leads_with_its_result(self):
+        data = cloud([host(name, 1) for name in "abc"], [server("s", "a", vcpus=8)])
+        report = self.folder / "plan.html"
+        for arguments, card in (
+            (["consolidate", "-p", "spare_hosts=0"], "Hosts saved <strong>2<"),
+            (["rightsize", "-p", "mode=paper"], "vCPUs saved <strong>7<"),
+        ):
+            self.output("plan", self.saved(data), "--report", report, "-s", *arguments)
+            self.assertIn(card, report.read_text("utf-8"))
 
     def test_one_hot_sample_shows_among_a_thousand_hosts(self):
         shares = np.full((1000, 2000), 0.3)

@@ -49,6 +49,11 @@ class Scores(unittest.TestCase):
         assert_array_equal(seen[-1].host_use.cpu, [[1, 2, 3]])
         self.assertEqual(run.end.time, Snapshot.from_dict(data).time)
 
+    def test_an_unmeasured_server_is_as_busy_as_the_rest_unless_it_is_stopped(self):
+        blind = [server("t", "b", cpu=[], vcpus=8), server("u", "c", cpu=[], state="stopped")]
+        run, _ = play(cloud(list(map(host, "abc")), [server("s", "a"), *blind]))
+        assert_allclose(run.cpu_share[:, 0], [0.1, 0.2, 0])
+
     def test_audits_come_at_their_period(self):
         seen = play(hot_cloud(), audit_s=3600)[1]
         self.assertEqual([one.host_use.cpu.shape[1] for one in seen], [1, 13, 25, 37])
