@@ -16,7 +16,7 @@ from dsm.core.sizing.report import Amounts, ProjectUse, ServerUse, by_project
 from dsm.simulation.files import read_snapshot
 
 _CSV_AMOUNTS = [f"{r}_{a}" for r in ("vcpus", "memory_mb") for a in Amounts.__struct_fields__]
-_TABLE_AMOUNTS = ["vCPUs", "used", "to free", "to add", "GB", "used", "to free", "to add"]
+_TABLE_AMOUNTS = ["", "Reserved", "Used", "Spare", "Short"]
 # What a spreadsheet would take for a formula, or else for a number, a date or a truth value.
 _NOT_TEXT = re.compile(r"\s*[=+\-@＝＋－＠].*|[\t\r].*|[\d\s.,:/%$()e+-]+|true|false", re.I | re.S)
 
@@ -71,27 +71,28 @@ def _as_cell(value: Any) -> Any:
 
 
 def _print_tables(report: list[ProjectUse], by_server: bool) -> None:
-    if by_server:
-        for project in report:
-            rows = ([s.name or s.id, *_figures(s), s.new_flavor or ""] for s in project.servers)
-            title = f"Project {project.project or '-'}"
-            print_table(["Server", *_TABLE_AMOUNTS, "New flavor"], rows, title)
-    totals = ([p.project or "-", len(p.servers), *_figures(p)] for p in report)
-    print_table(["Project", "Servers", *_TABLE_AMOUNTS], totals)
-    if noted := sum(bool(server.note) for project in report for server in project.servers):
-        click.echo(
-            f"{noted:,} server(s) lack history or a better flavor, or cannot be resized now. "
-            "--json says why."
+    for project in report if by_server else ():
+        rows = (
+            [*row, flavor]
+            for s in project.servers
+            for row, flavor in zip(_rows(s.name or s.id, s), (s.new_flavor or "", ""), strict=True)
         )
+        title = f"Project {project.project or '-'}"
+        print_table(["Server", *_TABLE_AMOUNTS, "New flavor"], rows, title)
+    totals = (row for project in report for row in _rows(project.project or "-", project))
+    print_table(["Project", *_TABLE_AMOUNTS], totals)
+    if noted := sum(bool(server.note) for project in report for server in project.servers):
+        click.echo(f"Not fully judged or not resizable: {noted:,} server(s). --json says why.")
 
 
 def _amounts(use: ProjectUse | ServerUse) -> list[Any]:
     return [*astuple(use.vcpus), *astuple(use.memory_mb)]
 
 
-def _figures(use: ProjectUse | ServerUse) -> list[str]:
-    return [
-        "-" if amount is None else f"{round(amount / unit, 1):,.10g}"
-        for amounts, unit in ((use.vcpus, 1), (use.memory_mb, 1024))
-        for amount in astuple(amounts)
-    ]
+def _rows(name: str, use: ProjectUse | ServerUse) -> list[list[str]]:
+    """A line for each resource, so that a project's id fits in 80 columns."""
+
+    def figures(amounts: Amounts, unit: int) -> list[str]:
+        return ["-" if a is None else f"{round(a / unit, 1):,.10g}" for a in astuple(amounts)]
+
+    return [[name, "vCPUs", *figures(use.vcpus, 1)], ["", "GB", *figures(use.memory_mb, 1024)]]

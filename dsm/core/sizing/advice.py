@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from dsm.core.flavor import Flavor
 from dsm.core.records import Server
 from dsm.core.rules import Rules
@@ -41,16 +43,12 @@ def advise(snapshot: Snapshot, parameters: RightsizeParameters) -> Iterator[Advi
     memory = Need(MEMORY, use.memory, rules.sizes[1], snapshot.interval, parameters)
     sizes = _Sizes(snapshot)
     for n, server in enumerate(snapshot.servers):
-        notes = [
-            f"Its {name} is not shrunk: {need.doubt(n)}."
-            for name, need in (("CPU", cpu), ("memory", memory))
-            if not need.is_known[n]
-        ]
+        notes = _doubts(cpu.doubt(n), memory.doubt(n))
         wanted = float(cpu.wanted[n]), float(memory.wanted[n])
         vcpus, memory_mb, flavor = server.vcpus, server.memory_mb, None
         if wanted != (vcpus, memory_mb):
             try:
-                if obstacle := rules.why_fixed(server):
+                if obstacle := _obstacle(rules, server):
                     raise _LeftAlone(obstacle)
                 vcpus, memory_mb, flavor = sizes.nearest(server, *wanted)
             except _LeftAlone as why:
@@ -61,6 +59,18 @@ def advise(snapshot: Snapshot, parameters: RightsizeParameters) -> Iterator[Advi
 
 def describe(vcpus: float, memory_mb: float) -> str:
     return f"{vcpus:g} vCPU{'' if vcpus == 1 else 's'} and {memory_mb:,.0f} MB"
+
+
+def _doubts(cpu: str | None, memory: str | None) -> list[str]:
+    doubts = {"It": cpu} if cpu == memory else {"Its CPU": cpu, "Its memory": memory}
+    return [f"{subject} is not shrunk: {why}." for subject, why in doubts.items() if why]
+
+
+def _obstacle(rules: Rules, server: Server) -> str | None:
+    """A resize is a cold move, so hardware that rules out a live one need not stop it."""
+    if server.resizable is False:
+        return server.why_fixed or "it is marked not resizable"
+    return rules.why_fixed(replace(server, movable=True) if server.resizable else server)
 
 
 class _Sizes:

@@ -51,12 +51,13 @@ class History:
         if not self._measured[row]:
             return "it has no samples"
         if self._is_short[row]:
-            measured, needed = self._hours(self._measured[row]), self._hours(self._needed)
+            measured, needed = self._span(self._measured[row]), self._span(self._needed)
             return f"it has {measured} of history, and {needed} are needed"
-        return f"its history has a gap of {self._hours(self._gap[row])}"
+        return f"its history has a gap of {self._span(self._gap[row])}"
 
-    def _hours(self, samples: int) -> str:
-        return f"{samples * self._interval / HOUR_S:.4g} h"
+    def _span(self, samples: int) -> str:
+        hours = samples * self._interval / HOUR_S
+        return f"{hours:.4g} h" if hours >= 1 else f"{hours * 60:.2g} min"
 
 
 def _longest_gaps(missing: Mask) -> Floats:

@@ -59,6 +59,8 @@ class Need:
         # Placement shows no vCPUs for a server with dedicated CPUs: there is nothing to size.
         self.wanted: Floats = np.where(changes & (sizes > 0), enough, sizes)
 
-    def doubt(self, server: int) -> str:
-        """Why a server's use is not known."""
+    def doubt(self, server: int) -> str | None:
+        """Why a server's use is not known, if it is not."""
+        if self.is_known[server]:
+            return None
         return "its guest reports 0" if self._is_blank[server] else self._history.flaw(server)

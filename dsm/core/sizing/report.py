@@ -13,8 +13,8 @@ from dsm.core.snapshot import Snapshot
 class Amounts(Struct):
     reserved: float
     used: float | None  # The peak, or the sum of the servers' peaks. None if none is measured.
-    to_free: float
-    to_add: float  # For starved servers.
+    spare: float  # What resizing the oversized servers would free.
+    short: float  # What resizing the starved ones would take.
 
     @classmethod
     def of(cls, size: float, peak: float, advised: float) -> "Amounts":
@@ -27,8 +27,8 @@ class Amounts(Struct):
         return cls(
             sum(part.reserved for part in parts),
             round(sum(used), 2) if used else None,
-            sum(part.to_free for part in parts),
-            sum(part.to_add for part in parts),
+            sum(part.spare for part in parts),
+            sum(part.short for part in parts),
         )
 
 
@@ -59,11 +59,11 @@ def by_project(snapshot: Snapshot, parameters: RightsizeParameters) -> list[Proj
             project,
             Amounts.total([server.vcpus for server in servers]),
             Amounts.total([server.memory_mb for server in servers]),
-            sorted(servers, key=_most_to_free),
+            sorted(servers, key=_most_spare),
         )
         for project, servers in projects.items()
     ]
-    return sorted(report, key=_most_to_free)
+    return sorted(report, key=_most_spare)
 
 
 def _server_use(advice: Advice) -> ServerUse:
@@ -78,5 +78,5 @@ def _server_use(advice: Advice) -> ServerUse:
     )
 
 
-def _most_to_free(use: ServerUse | ProjectUse) -> tuple[float, float]:
-    return -use.memory_mb.to_free, -use.vcpus.to_free
+def _most_spare(use: ServerUse | ProjectUse) -> tuple[float, float]:
+    return -use.memory_mb.spare, -use.vcpus.spare

@@ -61,10 +61,18 @@ class SizeTest(unittest.TestCase):
         self.assertEqual(4096, size(server(min_memory_mb=4096))[1])
 
     def test_a_server_that_may_not_be_disturbed_gets_a_note(self):
-        for fields in ({"state": "stopped"}, {"movable": False}, {"host": None}):
+        for fields in (
+            {"state": "stopped"},
+            {"movable": False},
+            {"resizable": False},
+            {"host": None},
+        ):
             with self.subTest(fields):
                 plan = rightsize(cloud(server(**fields)))
                 self.assertEqual(([], ["a"]), (plan.steps, [n.subject for n in plan.notes]))
+
+    def test_a_server_that_cannot_move_live_may_still_be_resizable(self):
+        self.assertEqual((1, 2524), size(server(movable=False, resizable=True)))
 
     def test_an_empty_cloud_has_an_empty_plan(self):
         for method in ("resize", "reclaim", "restore"):

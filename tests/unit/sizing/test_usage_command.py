@@ -32,19 +32,19 @@ def csv_rows(data, *options):
 class UsageCommandTest(unittest.TestCase):
     def test_json_adds_up_each_project(self):
         shop, lab = json.loads(usage(CLOUD, "--json").stdout)["projects"]
-        self.assertEqual({"reserved": 16, "used": 8.2, "to_free": 7, "to_add": 2}, shop["vcpus"])
-        self.assertEqual(16384 - 2524, shop["memory_mb"]["to_free"])
-        self.assertEqual({"reserved": 8, "used": None, "to_free": 0, "to_add": 0}, lab["vcpus"])
+        self.assertEqual({"reserved": 16, "used": 8.2, "spare": 7, "short": 2}, shop["vcpus"])
+        self.assertEqual(16384 - 2524, shop["memory_mb"]["spare"])
+        self.assertEqual({"reserved": 8, "used": None, "spare": 0, "short": 0}, lab["vcpus"])
         self.assertIn("no samples", lab["servers"][0]["note"])
 
     def test_the_table_lists_projects_and_on_request_servers(self):
         output = usage(CLOUD).stdout
-        self.assertRegex(output, r"shop +2 +16 +8.2 +7 +2 +32 +1 +13.5 +0")
-        self.assertIn("2 server(s) lack history", output)
+        self.assertRegex(output, r"shop +vCPUs +16 +8.2 +7 +2\s+GB +32 +1 +13.5 +0")
+        self.assertIn("not resizable: 2 server(s)", output)
         self.assertIn("[red]web", usage(CLOUD, "--servers").stdout)
 
     def test_csv_has_a_row_for_each_project(self):
-        rows = [(r["project"], r["vcpus_used"], r["vcpus_to_free"]) for r in csv_rows(CLOUD)]
+        rows = [(r["project"], r["vcpus_used"], r["vcpus_spare"]) for r in csv_rows(CLOUD)]
         self.assertEqual([("shop", "8.2", "7"), ("lab", "", "0")], rows)
 
     def test_names_stay_text_in_a_spreadsheet(self):
@@ -55,7 +55,7 @@ class UsageCommandTest(unittest.TestCase):
         self.assertEqual([f"'{name}" for name in taken] + plain, names)
 
     def test_parameters_apply(self):
-        self.assertEqual("15384", csv_rows(CLOUD, "-p", "mode=paper")[0]["memory_mb_to_free"])
+        self.assertEqual("15384", csv_rows(CLOUD, "-p", "mode=paper")[0]["memory_mb_spare"])
 
     def test_mistakes_are_named(self):
         for result, message in (
