@@ -61,6 +61,7 @@ class Scale(Strategy):
 
     GOAL = ScaleGoal
     CORE = "scale"
+    MIRRORED = True  # The members themselves are read afresh.
 
     @classmethod
     def parameter_type(cls) -> type[AuditParameters]:
@@ -94,7 +95,7 @@ class Scale(Strategy):
             connection.telemetry(),
             window,
             list(self._services.values()),
-            {s.id: OUT_OF_SCOPE for s in inventory.servers if s.why_fixed == OUT_OF_SCOPE},
+            lambda server: None if scope.has_server(server) else OUT_OF_SCOPE,
         )
         self._notes += [
             Note(service.name, f"It is not scaled, since {OUT_OF_SCOPE}.")

@@ -18,20 +18,20 @@ class Contention:
         self._snapshot = snapshot
         self.cpus = np.array([host.cpus for host in snapshot.hosts], float)
         self.memory_mb = np.array([host.memory_mb for host in snapshot.hosts], float)
-        sizes = [(server.vcpus, server.memory_mb, 1) for server in snapshot.servers]
-        sold = np.array(sizes, float).reshape(-1, 3).T
+        sold = np.vstack([snapshot.server_sizes[:2], np.ones(len(snapshot.servers))])
         if not policy.measured_contention:
             self._by_server, self.used = sold, self._by_host(sold)
+            self.unknown = np.zeros_like(self.used)
             return
 
-        known = _recent(snapshot.server_use, snapshot.interval)
+        known = np.vstack([_recent(snapshot.server_use, snapshot.interval), sold[2]])
         self._estimate_members(known, sold, members)
-        # With no word from the host itself, its unmeasured servers may use all they were sold.
-        self._by_server = np.where(np.isnan(known), sold, known)
-        hosts = _recent(snapshot.host_use, snapshot.interval)
-        at_least = np.maximum(hosts, self._by_host(np.nan_to_num(known)))
-        self.used = np.where(np.isnan(hosts), self._by_host(self._by_server), at_least)
-        self.used[2] = self._by_host(sold)[2]
+        self._by_server = np.nan_to_num(known)
+        hosts = np.vstack([_recent(snapshot.host_use, snapshot.interval), np.zeros(len(self.cpus))])
+        self.used = np.fmax(hosts, self._by_host(self._by_server))
+        # What a silent host's unmeasured servers may use on top. It steers new members away, but
+        # slows none in the model, or a telemetry outage would multiply every service.
+        self.unknown = np.isnan(hosts) * self._by_host(np.isnan(known) * sold)
 
     def share_of(self, members: Members) -> Floats:
         """The part of `used` that is a service's own."""
@@ -60,10 +60,10 @@ class Contention:
 
 
 def _recent(use: Usage, interval: float) -> Floats:
-    """The mean of the fresh samples, NaN where there are none."""
+    """The mean of the fresh samples of CPU and of memory, NaN where there are none."""
     rows = []
     for matrix in (use.cpu, use.memory):
         fresh = last_columns(matrix, min(max(int(FRESH_S / interval), 2), matrix.shape[1]))
         count = (~np.isnan(fresh)).sum(axis=1)
         rows.append(np.nansum(fresh, axis=1) / np.where(count, count, np.nan))
-    return np.array([*rows, np.ones(len(use.cpu))])
+    return np.array(rows)

@@ -18,16 +18,19 @@ def host_to_start_on(
     counts = layout.counts[hosts]
     limits = layout.limits(hosts, counts + 1)
     gain = (counts + 1) * limits - counts * layout.limits(hosts, counts)
+    oversold = layout.is_oversold(hosts, counts + 1)
     if layout.policy.even_split:
         share = rate / max(layout.members_for(rate), layout.service.min, 1)
         slowest = layout.capacity() / layout.size if layout.size else share
         useful = fast = (limits >= min(share, slowest)) & (slowest > 0)
     else:
-        fast = ~layout.is_oversold(hosts, counts + 1)
+        fast = ~oversold
         useful = gain > LEAST_GAIN * layout.member_rate
     if not (useful.any() or (len(hosts) and layout.size < layout.service.min)):
         return None
-    wishes = (
+    in_doubt = layout.is_oversold(hosts, counts + 1, at_worst=True) & ~oversold
+    spare_cores = layout.spare_cores(hosts)
+    wishes = (  # Each only settles the ties that those before it leave.
         useful,
         layout.is_spread(hosts, +1),
         layout.is_stable(hosts, +1),
@@ -35,8 +38,9 @@ def host_to_start_on(
         awake,
         np.where(fast, 0, gain),
         preference,
+        np.where(in_doubt, spare_cores, np.inf),
         counts,
-        layout.spare_cores(hosts),
+        spare_cores,
     )
     best = np.arange(len(hosts))
     for wish in wishes:

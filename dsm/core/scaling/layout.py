@@ -84,13 +84,14 @@ class Layout:
         rates, slots = speeds * self.service.service_rate, left_mb / self.service.task_mb
         return list(map(Queue, rates.tolist(), map(int, slots)))
 
-    def is_oversold(self, hosts: Indexes, counts: Indexes) -> Mask:
-        cores, memory_mb, _ = self._wanted(hosts, counts) * (1 - TOLERANCE)
+    def is_oversold(self, hosts: Indexes, counts: Indexes, at_worst: bool = False) -> Mask:
+        cores, memory_mb, _ = self._wanted(hosts, counts, at_worst) * (1 - TOLERANCE)
         physical = self._contention
         return (cores > physical.cpus[hosts]) | (memory_mb > physical.memory_mb[hosts])
 
     def spare_cores(self, hosts: Indexes) -> Floats:
-        return self._contention.cpus[hosts] - self._wanted(hosts, self.counts[hosts])[0]
+        cores, _, _ = self._wanted(hosts, self.counts[hosts], at_worst=True)
+        return self._contention.cpus[hosts] - cores
 
     def is_stable(self, hosts: Indexes, change: int) -> Mask:
         """Whether Bs would be within its bound with `change` more members on each host."""
@@ -105,9 +106,11 @@ class Layout:
         used = len(self.hosts) - (now > 0) + (now + change > 0)
         return used >= min(self.policy.least_hosts, self.counts.sum() + change)
 
-    def _wanted(self, hosts: Indexes, counts: Indexes) -> Floats:
+    def _wanted(self, hosts: Indexes, counts: Indexes, at_worst: bool = False) -> Floats:
         """Cores, MB and servers. A member should find its whole size free whenever it needs it."""
         rivals = np.maximum(self._contention.used[:, hosts] - self._own[:, hosts], 0)
+        if at_worst:
+            rivals += self._contention.unknown[:, hosts]
         return rivals + np.outer((self.service.vcpus, self.service.memory_mb, 1), counts)
 
     def _highest_rate(self, queue: Queue) -> float:

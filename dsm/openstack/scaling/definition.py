@@ -60,6 +60,8 @@ class Definition(Record, kw_only=True, frozen=True, omit_defaults=True):
     def __post_init__(self) -> None:
         if not (self.tag or self.metadata or self.server_group):
             raise ValueError(f"Service {self.name} needs a `tag`, `metadata` or `server_group`")
+        if self.min > self.max:
+            raise ValueError(f"Service {self.name} has its `min` above `max`")
         if sum(map(bool, (self.haproxy_frontend, self.octavia_listener, self.rate_query))) != 1:
             raise ValueError(
                 f"Service {self.name} needs exactly one of `haproxy_frontend`, "

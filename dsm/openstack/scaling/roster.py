@@ -1,6 +1,5 @@
 """Which servers are a service's members, how each stands, and what DSM may do to it."""
 
-from collections.abc import Iterable
 from datetime import datetime, timezone
 
 from dsm.core.scaling.members import POOLED
@@ -22,13 +21,12 @@ class Roster:
     def __init__(self, compute: Compute, service: Definition) -> None:
         self.compute, self.service = compute, service
 
-    def members(self, among: Iterable[Document] | None = None) -> list[Document]:
+    def members(self) -> list[Document]:
         service = self.service
-        if among is None:
-            among = self.compute.servers(project_id=service.project)
         members = [
             server
-            for server in among
+            for server in self.compute.servers(project_id=service.project, tags=service.tag)
+            # Nova drops a filter that its policy forbids, without a word.
             if server["tenant_id"] == service.project
             and (service.tag is None or service.tag in server["tags"])
             and service.metadata.items() <= server["metadata"].items()

@@ -1,7 +1,7 @@
 """An operator's services as the `Service` records of a snapshot."""
 
 import dataclasses
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Sequence
 from operator import itemgetter
 
 from msgspec.structs import replace
@@ -19,7 +19,7 @@ from dsm.openstack.compute import Compute
 from dsm.openstack.inventory import Inventory
 from dsm.openstack.scaling.definition import Definition, Template
 from dsm.openstack.scaling.roster import Roster
-from dsm.openstack.servers import STATE, TASK, as_group, as_server
+from dsm.openstack.servers import HOST, STATE, TASK, as_group, as_server
 from dsm.telemetry.base import Telemetry, Window
 
 USE_SAMPLES = 6  # Contention needs only the last few minutes.
@@ -31,23 +31,19 @@ def snapshot_with_services(
     telemetry: Telemetry,
     window: Window,
     definitions: Sequence[Definition],
-    off_limits: Mapping[str, str],
+    why_off_limits: Callable[[Document], str | None],
 ) -> tuple[Snapshot, list[Note]]:
-    """What cannot be read becomes a note, so that one bad service holds up no other.
-
-    `off_limits` gives the servers that may be neither started nor stopped, each with the reason.
-    """
+    """What cannot be read becomes a note, so that one bad service holds up no other."""
     services, notes, groups = [], [], list(inventory.groups)
     servers = {server.id: server for server in inventory.servers}
-    documents = inventory.documents.values()
     owners: dict[str, str] = {}
     for definition in definitions:
         try:
             roster = Roster(cloud.compute, definition)
             members = [
-                _as_member(roster, document, servers[document["id"]], off_limits)
+                _as_member(roster, document, inventory, why_off_limits(document))
                 # A pool server whose start has just failed goes to the back.
-                for document in sorted(roster.members(documents), key=itemgetter("updated"))
+                for document in sorted(roster.members(), key=itemgetter("updated"))
             ]
             if shared := next((member for member in members if member.id in owners), None):
                 raise InvalidInput(f"{shared.label} is a member of {owners[shared.id]} too.")
@@ -69,19 +65,21 @@ def snapshot_with_services(
         host_use = telemetry.host_use(inventory.hosts, window._replace(samples=USE_SAMPLES))
     except DsmError as error:
         host_use = Usage.unmeasured(len(inventory.hosts))
-        notes.append(Note("hosts", f"Their servers count at full size. {error}"))
+        notes.append(Note("hosts", f"Contention is unknown. {error}"))
     snapshot = inventory.snapshot(window, host_use, Usage.unmeasured(len(servers)))
     records = list(servers.values())
     return dataclasses.replace(snapshot, servers=records, groups=groups, services=services), notes
 
 
 def _as_member(
-    roster: Roster, document: Document, server: Server, off_limits: Mapping[str, str]
+    roster: Roster, document: Document, inventory: Inventory, why_off_limits: str | None
 ) -> Server:
     """For a member, `movable` says whether it may be started and stopped."""
+    node = inventory.nodes.get(document[HOST])
+    server = as_server(document, node, {}, frozenset(), shared_storage=False)
     spent = roster.is_spent(document)
     state = "error" if spent else roster.standing(document)
-    why_kept = off_limits.get(server.id) or roster.why_kept(document)
+    why_kept = why_off_limits or roster.why_kept(document)
     return replace(
         server,
         state=state,

@@ -139,6 +139,12 @@ class ContentionTest(unittest.TestCase):
         cloud.server("rival", "a", vcpus=8, cpu=[8] * SAMPLES)
         self.assertEqual(cloud.after(), "aaaabbb")
 
+    def test_unmeasured_hosts_neither_multiply_a_service_nor_keep_it_from_growing(self):
+        cloud = Cloud("ab").service("ab", 32)
+        for n in range(6):
+            cloud.server(f"rival{n}", "ab"[n % 2], vcpus=8)
+        self.assertEqual(cloud.after(), "aabb")
+
     def test_the_members_own_work_is_no_rival(self):
         cloud = Cloud().service("aaaaaaaab", 72)
         cloud.hosts["a"]["cpu"] = [8 * 8 / 12] * SAMPLES
