@@ -11,22 +11,23 @@ from watcher.common import context
 from dsm.core.records import Migration
 from dsm.openstack.inventory import MEMORY, Inventory
 
+objects.register_all()
 State = objects.action.State
 
-# Marks the message of a move that was skipped for a cause that will not pass.
+# Marks the message of a move that was skipped, or failed, for a cause that will not soon pass.
 STAYS = "The server stays put: "
 # So long, other hosts are woken in place of one that did not wake.
 FAILED_WAKE_REST = timedelta(hours=1)
 
 
 def recent_actions(now: datetime) -> list[Any]:
-    """Oldest first, and those of deleted plans too."""
+    """Those that have ended, oldest first."""
     filters = {
         "updated_at__gt": (now - MEMORY).replace(tzinfo=None),
         "state__in": (State.SUCCEEDED, State.FAILED, State.SKIPPED),
     }
-    everything = context.make_context(is_admin=True, show_deleted=True)
-    return objects.Action.list(everything, filters=filters, sort_key="updated_at", sort_dir="asc")
+    order = {"sort_key": "updated_at", "sort_dir": "asc"}
+    return objects.Action.list(context.make_context(), filters=filters, **order)
 
 
 def remember(inventory: Inventory, actions: Iterable[Any], now: datetime) -> None:

@@ -36,7 +36,7 @@ OPTIONS = [
     cfg.BoolOpt(
         "power_off_parked_hosts",
         default=False,
-        help="Power a host off once it is parked, through Watcher's Ironic or MAAS settings. A "
+        help="Power a host off once it is parked, through Watcher's `[ironic_client]`. A "
         "host that DSM powered off is powered on when it is woken, whatever this says.",
     ),
     cfg.IntOpt(

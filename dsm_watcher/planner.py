@@ -9,6 +9,7 @@ from watcher.decision_engine.planner.base import BasePlanner
 from dsm_watcher import lanes, status
 from dsm_watcher.options import CONF
 
+objects.register_all()
 State = objects.action_plan.State
 NOTE = "dsm_note"
 _IDENTITY = ("resource_id", "host", "source", "destination", "flavor", "resource", "ratio")

@@ -1,31 +1,33 @@
-"""A host's power switch, through Watcher's settings for Ironic or MAAS."""
+"""A host's power switch in Ironic.
+
+This takes the client, and the link from machine to hypervisor, of Watcher's power action. The
+action itself raises AttributeError: when powering off in Watcher 16, and either way in 17.
+"""
 
 from typing import Any
 
-from watcher.applier.actions.change_node_power_state import ChangeNodePowerState
-from watcher.common.metal_helper import factory
-
 from dsm.core.errors import DsmError
+
+SOFT_POWER_VERSION = "1.27"
 
 
 class Machine:
-    def __init__(self, osc: Any, host: str, hypervisor_name: str) -> None:
-        self._osc, self._host = osc, host
-        for node in factory.get_helper(osc).list_compute_nodes():
-            if node.get_hypervisor_hostname() == hypervisor_name:
-                self._node = node
+    def __init__(self, osc: Any, host: str, hypervisor_id: str) -> None:
+        self._nodes = osc.ironic().node
+        for node in self._nodes.list(detail=True, limit=0):
+            if node.extra.get("compute_node_id") == hypervisor_id:
+                self._uuid = node.uuid
                 return
         raise DsmError(
-            f"Neither Ironic nor MAAS has a machine for {host}. An Ironic node needs the "
-            "hypervisor's UUID as its `extra/compute_node_id`."
+            f"Ironic has no machine for {host}. Run `openstack baremetal node set NODE --extra "
+            f"compute_node_id={hypervisor_id}`."
         )
 
     def power_on(self) -> None:
-        action = ChangeNodePowerState({}, self._osc)
-        action.input_parameters = {"resource_id": self._node.get_id(), "state": "on"}
-        if not action.execute():
-            raise DsmError(f"{self._host} did not power on. Check its management controller.")
+        self._nodes.set_power_state(self._uuid, "on")
 
     def power_off(self) -> None:
-        # Watcher's action fails before it gets this far, on a `to_dict` that hypervisors lack.
-        self._node.set_power_state("off")
+        """Lets the operating system shut down."""
+        self._nodes.set_power_state(
+            self._uuid, "off", soft=True, os_ironic_api_version=SOFT_POWER_VERSION
+        )

@@ -1,6 +1,6 @@
 """Whether a step that was right when it was planned would do harm now.
 
-These tests are looser than the strategies' own, so they never overrule a fresh plan.
+These tests are looser than the strategies' own, so that they do not second-guess a fresh plan.
 """
 
 from collections.abc import Iterable
@@ -17,13 +17,10 @@ from dsm.core.usage import latest
 def overload(
     snapshot: Snapshot, server_id: str, destination: str, cpu_limit: float, memory_limit: float
 ) -> str | None:
-    """Why the destination should not get the server: it would be hot, and worse off than the
-    source is now."""
+    """Says so if the destination would be hot, and worse off than the source is now."""
     server = snapshot.server_index[server_id]
     source, target = snapshot.placement[server], snapshot.host_index[destination]
     hosts, host_use, server_use = snapshot.hosts, snapshot.host_use, snapshot.server_use
-    if np.isnan(latest(host_use.cpu)[0][target]):
-        return "it has no recent CPU sample"
     for name, measured, of_servers, sizes, limit in (
         ("CPU", host_use.cpu, server_use.cpu, [h.cpus for h in hosts], cpu_limit),
         ("memory", host_use.memory, server_use.memory, [h.memory_mb for h in hosts], memory_limit),
@@ -38,8 +35,7 @@ def overload(
 
 
 def room_counted_on(snapshot: Snapshot, plan: Plan, parked: str) -> tuple[float, float]:
-    """The vCPUs and MB that the plan leaves free beside a host that it parks, up to that host's
-    own size."""
+    """The vCPUs and MB that the plan leaves free on a parked host's peers, up to its own size."""
     index, rules = snapshot.host_index, Rules(snapshot)
     host = snapshot.hosts[index[parked]]
     for move in plan.of(Migrate):

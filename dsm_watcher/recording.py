@@ -13,7 +13,7 @@ from dsm_watcher.options import CONF
 
 def record(snapshot: Snapshot, strategy: str, parameters: Parameters, idle: bool) -> str:
     """Store the snapshot, drop the oldest, and return the command that repeats the decision."""
-    folder = Path(CONF.dsm.snapshot_directory)
+    folder = Path(CONF.dsm.snapshot_directory).resolve()
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     moment = "idle" if idle else f"{snapshot.time:%Y%m%dT%H%M%S.%fZ}"
     path = folder / f"{strategy}-{moment}.json"

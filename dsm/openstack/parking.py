@@ -1,8 +1,11 @@
 """The disabled reason that marks a host as parked. Any other reason is an operator's."""
 
+import contextlib
 import re
 from datetime import datetime
 from typing import NamedTuple
+
+import msgspec
 
 from dsm.openstack.api import Document, parse_time
 
@@ -17,7 +20,8 @@ class Parking(NamedTuple):
     def of(cls, service: Document) -> "Parking | None":
         mark = _MARK.fullmatch(service["disabled_reason"] or "")
         if mark and service["status"] == "disabled":
-            return cls(parse_time(mark[1]), bool(mark[2]))
+            with contextlib.suppress(msgspec.ValidationError):  # No such date.
+                return cls(parse_time(mark[1]), bool(mark[2]))
         return None
 
     @property

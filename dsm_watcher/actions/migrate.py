@@ -4,6 +4,7 @@ import contextlib
 from datetime import datetime, timezone
 
 from dsm.core.errors import DsmError
+from dsm.core.history import MAX_AGE, is_fresh
 from dsm.core.rules import Rules
 from dsm.openstack.api import Document, NotFound, Refused
 from dsm.openstack.inventory import read_inventory
@@ -15,7 +16,6 @@ from dsm_watcher.actions.base import Action, Input, Skip, wait_for
 from dsm_watcher.history import STAYS
 from dsm_watcher.options import CONF
 
-RECENT_SAMPLES = 4
 # Nova marks a migration as failed a moment before it records the cause.
 CAUSE_PATIENCE_S = 5
 # Any other kind of port is a device, which Nova unplugs from the guest for the move.
@@ -58,7 +58,8 @@ class Migrate(Action):
         except NotFound:
             raise DsmError("The server was deleted while it was being moved.") from None
         if not arrived:
-            raise DsmError(f"Not finished after {CONF.dsm.migration_timeout} s. {self._abort()}")
+            cause = f"its last move did not finish in {CONF.dsm.migration_timeout} s"
+            raise DsmError(f"The move timed out. {self._abort()} {STAYS}{cause}.")
 
     def _hidden_hardware(self) -> str | None:
         """What Nova's lists do not show, such as what a boot volume's image asks for."""
@@ -82,17 +83,21 @@ class Migrate(Action):
                 raise Skip(f"Nova no longer lists {host}.")
         if step.server not in inventory.documents:
             raise Skip(f"The server has just left {step.source}.")
-        window = Window(datetime.now(timezone.utc), CONF.dsm.sample_interval, RECENT_SAMPLES)
+        window = Window(datetime.now(timezone.utc), CONF.dsm.sample_interval, MAX_AGE + 1)
         snapshot = inventory.measure(connection.telemetry(), window)
         server, rules = snapshot.servers[snapshot.server_index[step.server]], Rules(snapshot)
         if why := rules.why_fixed(server):
             raise Skip(f"The server cannot be moved now: {why}.")
+        target = snapshot.host_index[step.destination]
+        refusals = rules.refusals(server, target)
+        # All that a move relies on is a wake, and a host that was off has no samples yet.
+        if not step.relies_on and not is_fresh(snapshot.host_use.cpu)[target]:
+            refusals.append("it has no fresh CPU sample")
         limits = (step.upper_threshold, step.memory_threshold)
-        refusals = rules.refusals(server, snapshot.host_index[step.destination])
-        if why := "; ".join(refusals) or recheck.overload(
-            snapshot, step.server, step.destination, *limits
-        ):
-            raise Skip(f"{step.destination} cannot take the server now: {why}.")
+        if overload := recheck.overload(snapshot, step.server, step.destination, *limits):
+            refusals.append(overload)
+        if refusals:
+            raise Skip(f"{step.destination} cannot take the server now: {'; '.join(refusals)}.")
 
     def _has_arrived(self) -> bool:
         step, compute = self.step, self.cloud.compute
@@ -105,9 +110,9 @@ class Migrate(Action):
         if outcome in FAILED or stayed:
             raise DsmError(self._cause())
         # Nova would show the move as running for ever, and an ongoing plan blocks all audits.
-        for host in (step.source, step.destination):
-            if compute.service(host)["state"] == "down":
-                raise DsmError(f"{host} went down during the move. {self._abort()}")
+        for service in compute.services():
+            if service["host"] in (step.source, step.destination) and service["state"] == "down":
+                raise DsmError(f"{service['host']} went down during the move. {self._abort()}")
         return False
 
     def _record(self) -> Document | None:

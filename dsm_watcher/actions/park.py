@@ -4,6 +4,7 @@ import time
 from datetime import datetime, timezone
 
 from dsm.core.errors import DsmError
+from dsm.openstack.api import Document
 from dsm.openstack.hosts import as_hosts, read_nodes
 from dsm.openstack.parking import Parking
 from dsm_watcher import connection, recheck
@@ -13,6 +14,8 @@ from dsm_watcher.power import Machine
 
 # Nova frees a source's allocation a moment after it reports a move as completed.
 RELEASE_PATIENCE_S = 15
+# A late arrival survives on a host that is only disabled, and the next audit wakes that.
+POLLS_BEFORE_POWER_OFF = 6
 
 
 class ParkInput(Input, kw_only=True, frozen=True):
@@ -42,12 +45,12 @@ class Park(Action):
         host = self.step.host
         machine = None
         if CONF.dsm.power_off_parked_hosts:
-            machine = Machine(self.osc, host, self._hypervisor["hypervisor_hostname"])
+            machine = Machine(self.osc, host, self._hypervisor["id"])
         service, parking = self._service_in_use(), Parking(datetime.now(timezone.utc))
         try:
             self.cloud.compute.disable(service, parking.reason)
             # The scheduler may have chosen the host just before it was disabled.
-            time.sleep(CONF.nova.migration_interval)
+            time.sleep(CONF.nova.migration_interval * (POLLS_BEFORE_POWER_OFF if machine else 1))
             if why := self._why_needed():
                 raise DsmError(f"{host} was put back in service: {why}.")
         except Exception:
@@ -59,7 +62,7 @@ class Park(Action):
             self.cloud.compute.disable(service, parking._replace(powered_off=True).reason)
             machine.power_off()
 
-    def _service_in_use(self) -> dict[str, str]:
+    def _service_in_use(self) -> Document:
         """Parking a host that an operator disabled would let DSM wake it later."""
         service = self.cloud.compute.service(self.step.host)
         if service["status"] != "enabled":

@@ -33,8 +33,8 @@ class Wake(Action):
         host, timeout_s = self.step.host, CONF.dsm.wake_timeout
         service = self._own_service()
         if (parking := Parking.of(service)) and parking.powered_off:
-            Machine(self.osc, host, self._hypervisor["hypervisor_hostname"]).power_on()
-            if not wait_for(lambda: self._has_reported(service["updated_at"]), timeout_s):
+            Machine(self.osc, host, self._hypervisor["id"]).power_on()
+            if not wait_for(lambda: self._is_back(service), timeout_s):
                 raise DsmError(f"{host} is powered on, but not up after {timeout_s} s.")
         if Parking.of(self._own_service()):
             self.cloud.compute.enable(service)
@@ -50,7 +50,8 @@ class Wake(Action):
             raise Skip(f"{self.step.host} was disabled by someone else ({reason}).")
         return service
 
-    def _has_reported(self, last_heartbeat: str) -> bool:
-        """A host that was only just powered off still shows as up."""
-        service = self._own_service()
-        return service["state"] == "up" and service["updated_at"] != last_heartbeat
+    def _is_back(self, before: Document) -> bool:
+        """A host that was only just powered off still shows as up, so look for a new heartbeat."""
+        now = self._own_service()
+        has_reported = before["state"] != "up" or now["updated_at"] != before["updated_at"]
+        return now["state"] == "up" and has_reported

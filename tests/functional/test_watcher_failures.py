@@ -1,0 +1,153 @@
+"""The cloud changes and fails between an audit and the end of its plan."""
+
+from dsm_sandbox.processes import wait_for
+from dsm_sandbox.world import Fault
+from tests.functional.audits import EAGER, AuditTestCase
+
+OTHERS = ("compute-2", "compute-3", "compute-4")
+
+
+class MidPlanTest(AuditTestCase):
+    def test_a_failed_move_and_a_deleted_server_hold_back_only_their_own_hosts(self):
+        sources = dict(zip(self.scatter(*OTHERS), OTHERS, strict=True))
+        plan = self.cloud.audit("dsm_consolidate", EAGER)
+        self.assertEqual(dict.fromkeys(sources, "compute-1"), self.moves(plan))
+
+        failing = self.start_and_hold(plan)
+        deleted, moving = sources.keys() - {failing}
+        # All three go to one host, which takes one at a time.
+        self.assertEqual([], self.migration_statuses(deleted) + self.migration_statuses(moving))
+        self.world.inject(Fault.MIGRATION_FAILS, failing)
+        self.cloud.compute.delete(f"/servers/{deleted}")
+
+        self.assertEqual("FAILED", self.finish(plan)["state"])
+        self.assertEqual(
+            {
+                ("migrate", failing): "FAILED",
+                ("park", sources[failing]): "SKIPPED",
+                ("migrate", deleted): "SKIPPED",
+                ("park", sources[deleted]): "SKIPPED",
+                ("migrate", moving): "SUCCEEDED",
+                ("park", sources[moving]): "SUCCEEDED",
+            },
+            self.states(plan),
+        )
+        steps = self.steps(plan)
+        self.assertRegex(steps["migrate", failing]["status_message"], "Nova .* req-")
+        self.assertIn("relies on dsm_migrate", steps["park", sources[failing]]["status_message"])
+        self.assertEqual({sources[moving]}, self.disabled_hosts())
+
+        # The server rests after its failure, and the host that emptied itself is parked.
+        after = self.cloud.audit("dsm_consolidate", {"spare_hosts": 0})
+        self.assertEqual([("park", sources[deleted])], list(self.steps(after)))
+
+    def test_the_destination_goes_down(self):
+        servers = self.scatter("compute-2", "compute-3")
+        self.cloud.set_service("compute-4", status="disabled")
+        plan = self.cloud.audit("dsm_consolidate", EAGER)
+        first = self.start_and_hold(plan)
+        (second,) = set(servers) - {first}
+
+        self.sandbox.fail_host("compute-1")
+
+        # The plan does not wait for a migration that Nova would show as running for ever.
+        self.assertEqual("FAILED", self.cloud.wait_ended("action_plans", plan["uuid"])["state"])
+        steps = self.steps(plan)
+        self.assertIn("compute-1 went down", steps["migrate", first]["status_message"])
+        self.assertEqual("SKIPPED", steps["migrate", second]["state"])
+        self.assertIn("it is down", steps["migrate", second]["status_message"])
+        self.assertEqual({"compute-4"}, self.disabled_hosts())
+        self.world.repair(Fault.MIGRATION_HANGS)
+        self.cloud.wait(first)
+
+    def test_the_next_audits_repair_what_a_killed_applier_left(self):
+        servers = self.scatter("compute-2", "compute-3")
+        plan = self.cloud.audit("dsm_consolidate", EAGER)
+        first = self.start_and_hold(plan)
+
+        self.sandbox.restart("watcher-applier")
+
+        self.assertEqual("CANCELLED", self.finish(plan)["state"])
+        wait_for(lambda: self.migration_statuses(first) == ["completed"], "Nova to finish alone")
+        self.assert_no_server_on_a_disabled_host()
+        # The worst moment for a crash: a host is parked just as a server lands on it.
+        (second,) = set(servers) - {first}
+        mark = "Parked by DSM at 2026-01-01T00:00:00Z"
+        self.cloud.set_service(self.cloud.host_of(second), status="disabled", disabled_reason=mark)
+
+        self.assertEqual("SUCCEEDED", self.cloud.apply(self.cloud.audit("dsm_balance"))["state"])
+        self.assert_no_server_on_a_disabled_host()
+        self.cloud.apply(self.cloud.audit("dsm_consolidate", EAGER))
+        self.assertEqual(set(OTHERS), self.disabled_hosts())
+        self.assert_no_server_on_a_disabled_host()
+
+    def test_a_refusal_is_given_in_novas_words(self):
+        server = self.heat("compute-1")
+        plan = self.cloud.audit("dsm_balance")
+        # A limit that only Placement knows.
+        self.change_inventory(self.moves(plan)[server], "VCPU", max_unit=1)
+
+        self.assertEqual("FAILED", self.cloud.apply(plan)["state"])
+
+        self.assertIn("No valid host", self.steps(plan)["migrate", server]["status_message"])
+        self.assertEqual("compute-1", self.cloud.host_of(server))
+        self.assertEqual({}, self.moves(self.cloud.audit("dsm_balance")))
+
+
+class StalePlanTest(AuditTestCase):
+    def assert_skipped(self, plan, step, cause):
+        action = self.steps(plan)[step]
+        self.assertEqual("SKIPPED", action["state"])
+        self.assertIn(cause, action["status_message"])
+
+    def test_moves_are_checked_again(self):
+        locked, crowded = self.heat("compute-1"), self.heat("compute-2")
+        plan = self.cloud.audit("dsm_balance")
+        self.cloud.act(locked, "lock")
+        self.world.set_load(self.moves(plan)[crowded], cpu=0.9, history_s=600)
+
+        self.cloud.apply(plan)
+
+        self.assert_skipped(plan, ("migrate", locked), "it is locked")
+        self.assert_skipped(plan, ("migrate", crowded), "of its CPU")
+        self.assertEqual([], self.migration_statuses(locked) + self.migration_statuses(crowded))
+
+    def test_parks_are_checked_again(self):
+        self.scatter()
+        plan = self.cloud.audit("dsm_consolidate", EAGER)
+        self.cloud.boot("newcomer", host="compute-2")
+        self.cloud.set_service("compute-3", status="disabled", disabled_reason="bad fan")
+
+        self.cloud.apply(plan)
+
+        self.assert_skipped(plan, ("park", "compute-2"), "is on it")
+        self.assert_skipped(plan, ("park", "compute-3"), "already disabled")
+        self.assertEqual({"compute-3", "compute-4"}, self.disabled_hosts())
+        self.assertEqual("bad fan", self.cloud.services()["compute-3"]["disabled_reason"])
+
+    def test_the_last_room_for_new_servers_is_not_parked(self):
+        self.scatter()
+        for host in ("compute-3", "compute-4"):
+            self.cloud.set_service(host, status="disabled")
+        plan = self.cloud.audit("dsm_consolidate", EAGER)
+        self.cloud.boot("newcomer", self.cloud.flavor("huge", 8, 49152), host="compute-1")
+
+        self.cloud.apply(plan)
+
+        self.assert_skipped(plan, ("park", "compute-2"), "less room")
+
+    def test_a_host_that_an_operator_took_over_is_not_woken(self):
+        server = self.heat("compute-1")
+        mark = "Parked by DSM at 2026-01-01T00:00:00Z"
+        self.cloud.set_service("compute-2", status="disabled", disabled_reason=mark)
+        for host in ("compute-3", "compute-4"):
+            self.cloud.set_service(host, status="disabled", disabled_reason="new disks")
+        plan = self.cloud.audit("dsm_consolidate")
+        self.assertEqual({("wake", "compute-2"), ("migrate", server)}, set(self.steps(plan)))
+        self.cloud.set_service("compute-2", status="disabled")
+
+        self.cloud.apply(plan)
+
+        self.assert_skipped(plan, ("wake", "compute-2"), "disabled by someone else")
+        self.assert_skipped(plan, ("migrate", server), "relies on dsm_wake")
+        self.assertEqual(set(OTHERS), self.disabled_hosts())
