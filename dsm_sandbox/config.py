@@ -23,6 +23,24 @@ DATABASES = (
 #: Where the wheels put their paste files.
 SHIPPED = Path(sysconfig.get_path("data")) / "etc"
 
+SCHEDULER_REFRESH_S = 1
+#: As in etc/nova/dsm.conf, which is not installed with the package.
+DSM_SCHEDULER: Conf = {
+    "filter_scheduler": {
+        "available_filters": ["nova.scheduler.filters.all_filters", "dsm_nova.filters.all_filters"],
+        "enabled_filters": "ComputeFilter,ComputeCapabilitiesFilter,ImagePropertiesFilter,"
+        "ServerGroupAntiAffinityFilter,ServerGroupAffinityFilter,"
+        "DsmCpuFilter,DsmMemoryFilter,DsmLoadFilter",
+        "weight_classes": "nova.scheduler.weights.all_weighers,dsm_nova.weights.all_weighers",
+        "ram_weight_multiplier": 0,
+        "cpu_weight_multiplier": 0,
+        "disk_weight_multiplier": 0,
+        "io_ops_weight_multiplier": 0,
+        "soft_affinity_weight_multiplier": 100,
+        "soft_anti_affinity_weight_multiplier": 100,
+    }
+}
+
 
 def create_databases(folder: Path) -> None:
     (folder / "db").mkdir()
@@ -33,13 +51,14 @@ def create_databases(folder: Path) -> None:
 
 def write_all(folder: Path, state: State) -> None:
     settings = state.settings
+    scheduler = DSM_SCHEDULER if settings.dsm else {}
     files = {
         "keystone": [keystone(folder)],
         "placement": [{"placement_database": database(folder, "placement")}],
         "glance-api": [glance(folder)],
         "neutron": [neutron(folder)],
-        "nova": [nova(folder, state), dsm(folder, state), settings.nova_conf],
-        "watcher": [watcher(folder, state), dsm(folder, state), settings.watcher_conf],
+        "nova": [nova(folder, state), telemetry(folder, state), scheduler, settings.nova_conf],
+        "watcher": [watcher(folder, state), telemetry(folder, state), settings.watcher_conf],
     }
     (folder / "etc").mkdir(exist_ok=True)
     for name, layers in files.items():
@@ -215,7 +234,10 @@ def nova(folder: Path, state: State) -> Conf:
         "oslo_messaging_notifications": {
             "driver": "messagingv2" if state.settings.watcher else "noop"
         },
+        # A simulated server is at its full use at once.
+        "dsm_scheduler": {"refresh_interval": SCHEDULER_REFRESH_S, "warm_up": 1},
         "vnc": {"enabled": False},
+        "api": {"response_validation": "ignore"},
         "placement": account(state, "nova"),
         "neutron": account(state, "nova"),
     }
@@ -244,7 +266,7 @@ def watcher(folder: Path, state: State) -> Conf:
     }
 
 
-def dsm(folder: Path, state: State) -> Conf:
+def telemetry(folder: Path, state: State) -> Conf:
     if state.prometheus_url:
         interval_s = state.settings.sample_interval_s
         source = {"driver": "prometheus", "url": state.prometheus_url}

@@ -1,7 +1,6 @@
 """Nova's API, its conductor and a compute service for each simulated host, in one process."""
 
 import functools
-import importlib.metadata
 import sys
 import threading
 import uuid
@@ -53,8 +52,6 @@ def main() -> None:
         manage("db", "sync"),
     )
     common.begin_transactions_with()
-    # Nova's API reads this attribute to report a validator that failed to load.
-    importlib.metadata.EntryPoint.module_name = importlib.metadata.EntryPoint.module
     api = common.load_api("nova", "nova.wsgi.osapi_compute")
 
     from nova import service
