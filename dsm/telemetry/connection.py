@@ -71,7 +71,7 @@ def direct(conf: cfg.ConfigOpts, service: str, url: str, **defaults: Any) -> Con
     """Connect to an address, with `defaults` for what `[dsm_telemetry]` does not say."""
     own = conf[options.GROUP]
     address = parse.urlsplit(url)
-    auth = _own_auth(conf) or defaults.get("auth")
+    auth = _auth_of(conf, options.GROUP) or defaults.get("auth")
     if address.username:
         auth = basic_auth(parse.unquote(address.username), parse.unquote(address.password or ""))
     certfile, keyfile = (own[key] or defaults.get(key) for key in ("certfile", "keyfile"))
@@ -91,13 +91,7 @@ def through_keystone(
 ) -> Connection:
     """Connect as DSM's own user, the caller or Watcher, to `url` or to the catalog's `entry`."""
     own = conf[options.GROUP]
-    if auth := _own_auth(conf):
-        keystone = loading.load_session_from_conf_options(conf, options.GROUP, auth=auth)
-    elif keystone is None and options.of_watcher(conf, "watcher_clients_auth", "auth_type"):
-        auth = loading.load_auth_from_conf_options(conf, "watcher_clients_auth")
-        keystone = loading.load_session_from_conf_options(
-            conf, "watcher_clients_auth", auth=auth, timeout=own.timeout
-        )
+    keystone = session_of(conf, options.GROUP) or keystone or session_of(conf, options.WATCHER_AUTH)
     if own.url:
         defaults = {"auth": keystone.auth, "verify": keystone.verify} if keystone else {}
         return direct(conf, service, own.url, **defaults)
@@ -114,11 +108,20 @@ def basic_auth(username: str, password: str) -> http_basic.HTTPBasicAuth:
     return http_basic.HTTPBasicAuth(username=username, password=password)
 
 
-def _own_auth(conf: cfg.ConfigOpts) -> Any:
+def session_of(conf: cfg.ConfigOpts, group: str) -> Session | None:
+    """A session with the credentials of a section, if it has any."""
+    if group not in conf or (auth := _auth_of(conf, group)) is None:
+        return None
+    session = loading.load_session_from_conf_options(conf, group, auth=auth)
+    session.timeout = session.timeout or options.TIMEOUT_S
+    return session
+
+
+def _auth_of(conf: cfg.ConfigOpts, group: str) -> Any:
     try:
-        return loading.load_auth_from_conf_options(conf, options.GROUP)
+        return loading.load_auth_from_conf_options(conf, group)
     except exceptions.AuthPluginException as error:
-        raise InvalidInput(f"The credentials in [dsm_telemetry] are not usable: {error}") from None
+        raise InvalidInput(f"The credentials in [{group}] are not usable: {error}") from None
 
 
 def _complaint(response: Any) -> str:

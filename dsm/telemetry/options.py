@@ -9,9 +9,10 @@ from oslo_config import cfg
 from dsm.core.errors import InvalidInput
 
 GROUP = "dsm_telemetry"
+WATCHER_AUTH = "watcher_clients_auth"
 TIMEOUT_S = 60
 
-_LABEL = cfg.types.String(regex=r"^[a-zA-Z_][a-zA-Z0-9_]*$")
+_LABEL: Any = cfg.types.String(regex=r"^[a-zA-Z_][a-zA-Z0-9_]*$")
 _QUERIES = {
     "host_cpu": "each host's CPU use, from 0 to 1",
     "host_memory": "each host's MB in use",
@@ -90,6 +91,22 @@ def register(conf: cfg.ConfigOpts) -> None:
     conf.set_default("timeout", TIMEOUT_S, GROUP)  # keystoneauth would wait for ever.
 
 
+def register_watchers(conf: cfg.ConfigOpts) -> None:
+    """The settings that DSM borrows from Watcher, to read a watcher.conf outside Watcher."""
+    labels = ("fqdn_label", "instance_uuid_label")
+    secrets = ("username", "password", "cafile", "certfile", "keyfile")
+    for group, names in {
+        "prometheus_client": ("host", *labels, *secrets),
+        "aetos_client": ("interface", "region_name", *labels),
+        "gnocchi_client": ("endpoint_type", "region_name"),
+    }.items():
+        conf.register_opts([cfg.StrOpt(name) for name in names], group)
+    conf.register_opt(cfg.PortOpt("port", default=9090), "prometheus_client")
+    conf.register_opt(cfg.ListOpt("datasources"), "watcher_datasources")
+    loading.register_session_conf_options(conf, WATCHER_AUTH)
+    loading.register_auth_conf_options(conf, WATCHER_AUTH)
+
+
 def list_opts() -> list[tuple[str, list[cfg.Opt]]]:
     connection = loading.get_session_conf_options() + loading.get_auth_common_conf_options()
     return [(GROUP, OPTIONS + connection)]
@@ -101,14 +118,18 @@ def of_watcher(conf: cfg.ConfigOpts, group: str, name: str) -> Any:
 
 
 def check(conf: cfg.ConfigOpts) -> None:
-    """oslo.config parses a value only when it is read, which would be in mid-audit."""
-    own = conf[GROUP]
-    for name in own:
-        try:
-            own[name]
-        except cfg.Error as error:
-            cause = "it must begin with http:// or https://" if name == "url" else error
-            raise InvalidInput(f"The [{GROUP}] option {name} is not valid: {cause}") from None
+    check_values(conf, GROUP)
     for name in ("timeout", "scrape_interval", "polling_interval"):
-        if not 0 < own[name] < math.inf:
+        if not 0 < conf[GROUP][name] < math.inf:
             raise InvalidInput(f"The [{GROUP}] option {name} must be a number of seconds above 0.")
+
+
+def check_values(conf: cfg.ConfigOpts, group: str) -> None:
+    """oslo.config parses a value only when it is read, which would be in mid-audit."""
+    for name in conf[group]:
+        try:
+            conf[group][name]
+        except cfg.Error as error:
+            # Its own message would quote the address, and any password in it.
+            cause = "it must begin with http:// or https://" if name == "url" else error
+            raise InvalidInput(f"The [{group}] option {name} is not valid: {cause}") from None

@@ -62,7 +62,10 @@ class Prometheus(Store):
         if self.settings.url:
             return connection.direct(self.conf, "Prometheus", self.settings.url)
         if not (host := self.of_watcher("host")):
-            raise InvalidInput("DSM does not know where Prometheus is. Set [dsm_telemetry] url.")
+            raise InvalidInput(
+                "DSM does not know where Prometheus is. Set [dsm_telemetry] url, or give the "
+                "`dsm` command --telemetry."
+            )
         user, password, cafile = map(self.of_watcher, ("username", "password", "cafile"))
         host = f"[{host}]" if ":" in host else host
         return connection.direct(

@@ -20,7 +20,7 @@ def lines(name, labels, times, values):
         times.tolist(), np.broadcast_to(values, times.shape).tolist(), strict=True
     ):
         if value == value:
-            yield f"{series} {value!r} {time:.3f}\n"
+            yield f"{series} {value!r} {time:.3f}"
 
 
 class Scene:

@@ -13,6 +13,7 @@ from pathlib import Path
 
 from dsm_sandbox import config
 from dsm_sandbox.processes import LOOPBACK, Processes, free_port
+from dsm_sandbox.prometheus import Prometheus
 from dsm_sandbox.sandbox import Sandbox
 from dsm_sandbox.settings import Settings, State
 
@@ -52,6 +53,7 @@ def behind_keystone(project, service_type, conf):
     path.write_text(config.render(config.common(sandbox.folder, sandbox.state), conf))
     # Keystone's middleware looks for the file by itself, in the home folder among others.
     command = [sys.executable, __file__, project, path, str(port)]
+    sandbox.processes.stop(project)
     sandbox.processes.start(project, command, {"HOME": str(sandbox.folder)})
     identity, url = sandbox.cloud.identity, f"http://{LOOPBACK}:{port}"
     service = identity.post("/services", json={"service": {"type": service_type, "name": project}})
@@ -62,42 +64,9 @@ def behind_keystone(project, service_type, conf):
 
 
 def prometheus(lines, *flags):
-    """Start a Prometheus that holds these lines of OpenMetrics. Return its processes and port."""
-    processes, port = scratch(), free_port()
-    folder = processes.folder
-    with (folder / "history").open("w") as file:
-        file.writelines(lines)
-        file.write("# EOF\n")
-    subprocess.run(
-        [
-            "promtool",
-            "tsdb",
-            "create-blocks-from",
-            "openmetrics",
-            "-q",
-            "--max-block-duration=500h",
-            "history",
-            "data",
-        ],
-        cwd=folder,
-        check=True,
-    )
-    (folder / "history").unlink()
-    (folder / "prometheus.yml").write_text("")
-    processes.start(
-        "prometheus",
-        [
-            "prometheus",
-            "--config.file=prometheus.yml",
-            "--storage.tsdb.path=data",
-            f"--web.listen-address={LOOPBACK}:{port}",
-            *flags,
-        ],
-    )
-    processes.wait_until(
-        "prometheus", lambda: "ready to receive" in processes.log("prometheus").read_text()
-    )
-    return processes, port
+    server = Prometheus(scratch().folder, flags, scrape_interval_s=86400)
+    server.backfill(lines)
+    return server
 
 
 def aetos(port):

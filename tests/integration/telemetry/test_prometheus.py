@@ -11,7 +11,9 @@ import numpy as np
 from numpy.testing import assert_allclose
 
 from dsm import telemetry
+from dsm.cli.checks.samples import check_samples
 from dsm.core.errors import InvalidInput, Unavailable
+from dsm.openstack.inventory import Inventory
 from dsm.telemetry import prometheus
 from dsm_sandbox import config
 from dsm_sandbox.processes import LOOPBACK, free_port
@@ -25,14 +27,14 @@ NAN = np.nan
 @functools.cache
 def scene_in_prometheus():
     scene = Scene(time.time())
-    return scene, *services.prometheus(scene.lines, "--query.max-samples=3000")
+    return scene, services.prometheus(scene.lines, "--query.max-samples=3000")
 
 
 class ReadsTheScene:
     """What holds alike for Prometheus and for Aetos in front of it."""
 
     def setUp(self):
-        self.scene, self.processes, self.port = scene_in_prometheus()
+        self.scene, self.server = scene_in_prometheus()
 
     def host_use(self, *names, **options):
         return self.source(**options).host_use(hosts(*names), self.scene.window())
@@ -140,15 +142,15 @@ class ReadsTheScene:
             series("sum(")
 
     def test_a_hanging_prometheus_times_out(self):
-        self.processes.send("prometheus", signal.SIGSTOP)
-        self.addCleanup(self.processes.send, "prometheus", signal.SIGCONT)
+        self.server.processes.send("prometheus", signal.SIGSTOP)
+        self.addCleanup(self.server.processes.send, "prometheus", signal.SIGCONT)
         with self.assertRaisesRegex(Unavailable, "gave no answer in 1 s"):
             self.source(timeout=1).readings()
 
 
 class PrometheusTest(ReadsTheScene, unittest.TestCase):
     def source(self, **options):
-        return source(url=f"http://{LOOPBACK}:{self.port}", **options)
+        return source(url=self.server.url, **options)
 
     def test_a_meter_takes_one_query(self):
         source = self.source()
@@ -157,10 +159,18 @@ class PrometheusTest(ReadsTheScene, unittest.TestCase):
             source.server_use(servers("steady", "moved"), self.scene.window(24))
         self.assertEqual(query.call_count, 4)
 
+    def test_dsm_check_finds_a_label_that_matches_no_host(self):
+        inventory = Inventory(hosts("compute-1"), [], [], [], {}, {})
+        for label, known in (("fqdn", "huge, plain"), ("job", "node"), ("nodename", "no host")):
+            conf = configuration({"dsm_telemetry": {"url": self.server.url, "host_label": label}})
+            finding = next(check_samples(inventory, conf, None))
+            self.assertEqual((finding.status, finding.check), ("problem", "host label"))
+            self.assertIn(f"`{label}` names {known}, and none of Nova's hosts", finding.text)
+
     def test_a_wrong_address_names_the_cause_and_no_password(self):
         for place, cause in {
             free_port(): "cannot be reached.*refused",
-            f"{self.port}/nowhere": "answered 404",
+            f"{self.server.port}/nowhere": "answered 404",
         }.items():
             with self.assertRaisesRegex(Unavailable, cause) as raised:
                 source(url=f"http://dsm:secret@{LOOPBACK}:{place}").readings()
@@ -170,7 +180,7 @@ class PrometheusTest(ReadsTheScene, unittest.TestCase):
 class AetosTest(ReadsTheScene, unittest.TestCase):
     @classmethod
     def setUpClass(cls):
-        cls.url = services.aetos(scene_in_prometheus()[2])
+        cls.url = services.aetos(scene_in_prometheus()[1].port)
         cls.session = services.keystone().cloud.session
         cls.account = config.account(services.keystone().state, "watcher")
 
@@ -222,7 +232,7 @@ class GuardedPrometheusTest(unittest.TestCase):
         }
         (folder / "web.yml").write_bytes(msgspec.json.encode(web))
         lines = Scene(time.time()).lines
-        _, cls.port = services.prometheus(lines, f"--web.config.file={folder}/web.yml")
+        cls.port = services.prometheus(lines, f"--web.config.file={folder}/web.yml").port
         cls.url = f"https://{LOOPBACK}:{cls.port}"
         cls.tls = {"cafile": cls.cert, "certfile": cls.cert, "keyfile": cls.key}
         cls.user = {"username": "dsm", "password": "p@ss"}

@@ -1,0 +1,109 @@
+"""Does Watcher know DSM's strategies, and do their continuous audits still run?"""
+
+from collections.abc import Iterator
+from datetime import datetime, timedelta, timezone
+
+from oslo_config import cfg
+
+from dsm.cli.checks.finding import Finding, some
+from dsm.openstack.api import Api, Document, parse_time
+
+STRATEGIES = ("dsm_balance", "dsm_consolidate", "dsm_rightsize", "dsm_scale")
+LIVE = ("PENDING", "ONGOING")
+LATENESS = timedelta(minutes=15)  # Longer than an audit of a large cloud takes.
+
+_WHY_ENDED = {
+    "FAILED": "Find the cause in watcher-decision-engine's log, then create it again.",
+    "CANCELLED": "watcher-sync cancels an audit whose strategy has changed. Create it again.",
+    "SUSPENDED": "Resume it: openstack optimize audit update {uuid} replace state=ONGOING",
+}
+
+
+class Watcher(Api):
+    name = "Watcher"
+    service_type = "infra-optim"
+    microversion = "1.5"  # Shows an audit's status message.
+
+    def listed(self, path: str, key: str, marker: str = "uuid") -> list[Document]:
+        return list(self.pages(f"/v1/{path}", key, marker))
+
+
+def check_watcher(watcher: Watcher, conf: cfg.ConfigOpts | None) -> Iterator[Finding]:
+    yield _strategies(watcher.listed("strategies", "strategies"))
+    yield from _services(watcher.listed("services", "services", "id"))
+    audits = [
+        audit
+        for audit in watcher.listed("audits/detail", "audits")
+        if audit["audit_type"] == "CONTINUOUS" and audit.get("strategy_name") in STRATEGIES
+    ]
+    yield from check_audits(audits, datetime.now(timezone.utc))
+    yield from check_scaling(audits, conf)
+
+
+def _strategies(strategies: list[Document]) -> Finding:
+    known = {strategy["name"] for strategy in strategies}
+    if missing := [name for name in STRATEGIES if name not in known]:
+        return Finding(
+            "problem",
+            "strategies",
+            f"Watcher does not list {', '.join(missing)}.",
+            "Install DSM beside Watcher's API, decision engine and applier, run watcher-sync, "
+            "and restart them.",
+        )
+    return Finding("ok", "strategies", "Watcher lists all of DSM's strategies.")
+
+
+def _services(services: list[Document]) -> Iterator[Finding]:
+    active = {service["name"] for service in services if service["status"] == "ACTIVE"}
+    for name in ("watcher-decision-engine", "watcher-applier"):
+        if name not in active:
+            yield Finding("problem", "services", f"No {name} is running.", "Start it.")
+
+
+def check_audits(audits: list[Document], now: datetime) -> Iterator[Finding]:
+    """An audit that ended is no problem once a like one has taken its place."""
+    live = [audit for audit in audits if audit["state"] in LIVE]
+    served = [(audit["strategy_name"], audit["scope"]) for audit in live]
+    troubles = []
+    for audit in audits:
+        title = f"The continuous {audit['strategy_name']} audit {audit['uuid']}"
+        due = audit.get("next_run_time")
+        if audit["state"] in LIVE and due and now - parse_time(due) > LATENESS:
+            text = f"{title} was due at {due} and has not run."
+            troubles.append((text, f"Restart watcher-decision-engine on {audit['hostname']}."))
+        elif audit["state"] in LIVE and audit.get("status_message"):
+            troubles.append((f"{title} plans nothing. {audit['status_message']}", ""))
+        elif (
+            audit["state"] in _WHY_ENDED and (audit["strategy_name"], audit["scope"]) not in served
+        ):
+            fix = _WHY_ENDED[audit["state"]].format(uuid=audit["uuid"])
+            text = f"{title} is {audit['state']}. {audit.get('status_message') or ''}".strip()
+            troubles.append((text, f"{fix} Delete it if it is no longer wanted."))
+    yield from (Finding("problem", "audits", text, fix) for text, fix in troubles)
+    if not troubles and live:
+        yield Finding("ok", "audits", f"Running: {some([a['strategy_name'] for a in live])}.")
+    elif not troubles:
+        text = "There is no continuous audit, so DSM acts only when asked."
+        yield Finding("warning", "audits", text, "See docs/watcher.md for how to create one.")
+
+
+def check_scaling(audits: list[Document], conf: cfg.ConfigOpts | None) -> Iterator[Finding]:
+    scaling = [a for a in audits if a["strategy_name"] == "dsm_scale" and a["state"] in LIVE]
+    for audit in scaling:
+        if not audit["force"]:
+            text = f"The dsm_scale audit {audit['uuid']} is skipped while any action plan runs."
+            yield Finding("problem", "audits", text, "Create it again with --force.")
+    if conf is not None:
+        yield _workers(conf, bool(scaling))
+
+
+def _workers(conf: cfg.ConfigOpts, scales: bool) -> Finding:
+    conf.register_opt(cfg.IntOpt("workers", default=1), "watcher_applier")
+    if (workers := conf.watcher_applier.workers) > 1:
+        return Finding("ok", "applier", f"The applier runs {workers} plans at a time.")
+    return Finding(
+        "problem" if scales else "warning",
+        "applier",
+        "The applier runs one plan at a time, so dsm_scale would wait for any migration plan.",
+        "Set [watcher_applier] workers to 2 or more in watcher.conf, and restart the applier.",
+    )

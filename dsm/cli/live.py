@@ -1,0 +1,89 @@
+"""How `dsm snapshot` and `dsm check` reach a running cloud."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+from keystoneauth1 import loading
+from keystoneauth1.exceptions import ClientException
+from oslo_config import cfg
+
+from dsm.cli.common import existing_file
+from dsm.core.errors import InvalidInput
+from dsm.openstack import options as inventory_options
+from dsm.openstack.cloud import Cloud
+from dsm.simulation.files import blaming
+from dsm.telemetry import connection, options
+
+os_cloud_option = click.option(
+    "--os-cloud",
+    metavar="NAME",
+    help="An administrator's entry in clouds.yaml. Without it: the credentials in watcher.conf, "
+    "or else OS_CLOUD and the other OS_ variables.",
+)
+
+
+def telemetry_options(command: Any) -> Any:
+    kinds = click.Choice(["prometheus", "aetos", "gnocchi"])
+    driver_help = "The kind of telemetry. Aetos and Gnocchi are found in Keystone's catalog."
+    url_help = "The address of Prometheus, or of what --driver names."
+    command = click.option("--driver", type=kinds, help=driver_help)(command)
+    return click.option("--telemetry", "url", metavar="URL", help=url_help)(command)
+
+
+def config_option(name: str, help_text: str) -> Any:
+    return click.option(name, type=existing_file, multiple=True, help=f"{help_text} Repeatable.")
+
+
+def read_config(*paths: Path, **telemetry: str | None) -> cfg.ConfigOpts:
+    """Later files override earlier ones, and `telemetry`, from the command line, all of them."""
+    conf = cfg.ConfigOpts()
+    with blaming(", ".join(map(str, paths))):
+        try:
+            files = [f"--config-file={path}" for path in paths]
+            conf(files, default_config_files=[], default_config_dirs=[])
+        except cfg.ConfigFileParseError as error:
+            # oslo.config quotes the line, which may hold a password.
+            raise InvalidInput(f"{error.msg.partition(': ')[0]}.") from None
+        except cfg.Error as error:
+            raise InvalidInput(str(error)) from None
+    options.register(conf)
+    options.register_watchers(conf)
+    try:
+        for name, value in telemetry.items():
+            if value:
+                conf.set_override(name, value, options.GROUP)
+    except ValueError:
+        raise InvalidInput("--telemetry must begin with http:// or https://.") from None
+    return conf
+
+
+def inventory_settings(conf: cfg.ConfigOpts) -> Any:
+    settings = inventory_options.register(conf)
+    options.check_values(conf, inventory_options.GROUP)
+    return settings
+
+
+def connect(os_cloud: str | None, conf: cfg.ConfigOpts) -> Cloud:
+    loading.register_session_conf_options(conf, "nova")
+    loading.register_auth_conf_options(conf, "nova")
+    conf.register_opts([cfg.StrOpt("region_name"), cfg.ListOpt("valid_interfaces")], "nova")
+    watchers = (connection.session_of(conf, group) for group in ("nova", options.WATCHER_AUTH))
+    if not os_cloud and (session := next(filter(None, watchers), None)):
+        interface = conf.nova.valid_interfaces or ["internal", "public"]
+        return Cloud.connect(session, interface=interface, region_name=conf.nova.region_name)
+
+    import openstack.config  # It takes a second.
+
+    try:
+        entry = openstack.config.OpenStackConfig().get_one(os_cloud)
+        session = entry.get_session()
+    except (openstack.exceptions.ConfigException, ClientException) as error:
+        raise InvalidInput(
+            f"There are no usable credentials: {str(error).rstrip('.')}. Name a cloud from "
+            "clouds.yaml with --os-cloud."
+        ) from None
+    region_name = entry.get_region_name() or None
+    conf.set_default("region_name", region_name, options.GROUP)
+    conf.set_default("interface", entry.get_interface(), options.GROUP)
+    return Cloud.connect(session, interface=entry.get_interface(), region_name=region_name)

@@ -1,0 +1,120 @@
+"""`dsm snapshot`: read a live cloud into a file."""
+
+import dataclasses
+import os
+import tempfile
+from datetime import datetime, timezone
+from pathlib import Path
+from typing import Any
+
+import click
+import msgspec
+import numpy as np
+from rich.console import Console
+
+from dsm import telemetry
+from dsm.cli import live
+from dsm.cli.anonymize import anonymized
+from dsm.cli.common import json_option, print_json
+from dsm.core import history
+from dsm.core.errors import InvalidInput
+from dsm.core.snapshot import Snapshot
+from dsm.core.usage import Usage
+from dsm.openstack.inventory import take_snapshot
+from dsm.simulation.files import blaming
+from dsm.telemetry.base import Window
+
+DECIMALS = 4  # Finer than any meter, and a third of the file.
+
+
+@click.command()
+@click.argument("file", type=click.Path(dir_okay=False, resolve_path=True, path_type=Path))
+@live.os_cloud_option
+@live.telemetry_options
+@live.config_option("--config-file", "A watcher.conf, or any file with DSM's sections.")
+@click.option(
+    "--hours",
+    type=click.FloatRange(0, 24 * 366, min_open=True),
+    default=24,
+    show_default=True,
+    help="How much history to read. Right-sizing needs 168.",
+)
+@click.option(
+    "--interval",
+    type=click.IntRange(1, 86400),
+    default=300,
+    show_default=True,
+    help="Seconds between samples.",
+)
+@click.option("--anonymize", is_flag=True, help="Replace every name, as for a bug report.")
+@json_option
+def snapshot(
+    file: Path,
+    os_cloud: str | None,
+    url: str | None,
+    driver: str | None,
+    config_file: tuple[Path, ...],
+    hours: float,
+    interval: int,
+    anonymize: bool,
+    as_json: bool,
+) -> None:
+    """Read a live cloud into FILE, as an audit would see it. The cloud is not changed.
+
+    \b
+    Example:
+      dsm snapshot cloud.json --os-cloud admin --telemetry http://prometheus:9090
+      dsm snapshot report.json --config-file /etc/watcher/watcher.conf --anonymize
+    """
+    if np.isnan(hours):
+        raise click.BadParameter("nan is not a number of hours.", param_hint="--hours")
+    if file.exists() and not file.is_file():
+        raise InvalidInput(f"{file} is not a regular file.")
+    if not os.access(file.parent, os.W_OK):
+        raise InvalidInput(f"{file}: Its folder does not exist, or cannot be written to.")
+    conf = live.read_config(*config_file, url=url, driver=driver)
+    cloud = live.connect(os_cloud, conf)
+    source = telemetry.load_with_history(conf, cloud.compute.session)
+    window = Window(datetime.now(timezone.utc), interval, max(1, round(hours * 3600 / interval)))
+    with Console(stderr=True).status("Reading the cloud and its history"):
+        taken = take_snapshot(cloud, source, window, live.inventory_settings(conf))
+        _write(file, taken, anonymize)
+    _report(file, taken, as_json)
+
+
+def _write(file: Path, taken: Snapshot, anonymize: bool) -> None:
+    bare = dataclasses.replace(
+        taken,
+        host_use=Usage.unmeasured(len(taken.hosts)),
+        server_use=Usage.unmeasured(len(taken.servers)),
+    ).to_dict()
+    document = anonymized(bare) if anonymize else bare
+    # A row at a time, since a week of a large cloud as Python's numbers would take gigabytes.
+    for key, use in (("hosts", taken.host_use), ("servers", taken.server_use)):
+        for meter, matrix in use._asdict().items():
+            for item, row in zip(document[key], matrix, strict=True):
+                item[meter] = msgspec.Raw(msgspec.json.encode(row.round(DECIMALS).tolist()))
+    # It describes every tenant's servers, so only its owner may read it.
+    with blaming(file), tempfile.TemporaryDirectory(dir=file.parent) as folder:
+        draft = Path(folder, file.name)
+        draft.touch(0o600)
+        draft.write_bytes(msgspec.json.encode(document))
+        draft.replace(file)
+
+
+def _report(file: Path, taken: Snapshot, as_json: bool) -> None:
+    counts: dict[str, Any] = {
+        "hosts": len(taken.hosts),
+        "servers": len(taken.servers),
+        "measured_hosts": int(history.is_fresh(taken.host_use.cpu).sum()),
+        "measured_servers": int(history.is_fresh(taken.server_use.cpu).sum()),
+    }
+    if as_json:
+        print_json({"file": str(file), "time": taken.time, **counts})
+        return
+    click.echo(
+        "Wrote {file}: {hosts:,} hosts and {servers:,} servers, of which {measured_hosts:,} and "
+        "{measured_servers:,} have fresh samples.".format(file=file, **counts)
+    )
+    if counts["measured_hosts"] < sum(host.up for host in taken.hosts):
+        click.echo("Strategies leave alone what is not measured. `dsm check` says why it is not.")

@@ -1,0 +1,101 @@
+import json
+import tempfile
+import unittest
+from datetime import datetime, timezone
+from pathlib import Path
+from unittest import mock
+
+from click.testing import CliRunner
+
+from dsm.cli import live
+from dsm.cli.checks.scheduler import check_scheduler
+from dsm.cli.checks.watcher import check_audits, check_scaling
+from dsm.cli.main import main
+from dsm.core.errors import InvalidInput
+
+SAMPLE = (Path(__file__).parents[3] / "etc" / "nova" / "dsm.conf").read_text()
+
+
+class SchedulerTest(unittest.TestCase):
+    def file(self, content):
+        folder = tempfile.TemporaryDirectory()
+        self.addCleanup(folder.cleanup)
+        path = Path(folder.name, "nova.conf")
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return path
+
+    def problems(self, text):
+        findings = check_scheduler(live.read_config(self.file(text)))
+        return [f"{f.text} {f.fix}" for f in findings if f.status != "ok"]
+
+    def test_the_shipped_sample_passes(self):
+        self.assertEqual(self.problems(SAMPLE), [])
+
+    def test_each_mistake_is_found_alone(self):
+        for old, new, message in (
+            ("available_filters = dsm_nova", "#", "cannot find DSM's filters"),
+            ("available_filters = nova", "#", "cannot find its own filters"),
+            (",DsmLoadFilter", "", "Not enabled: DsmLoadFilter"),
+            ("DsmLoadFilter", "DsmLoadFilter,NumInstancesFilter", "NumInstancesFilter comes after"),
+            (",dsm_nova.weights.all_weighers", "", "weighers are not enabled"),
+            (
+                "dsm_nova.weights.all_weighers",
+                "dsm_nova.weights.all_weighers,a.B",
+                "a.B comes after",
+            ),
+            ("ram_weight_multiplier = 0", "", "cancel them. Set ram_weight_multiplier to 0"),
+        ):
+            with self.subTest(message):
+                (problem,) = self.problems(SAMPLE.replace(old, new))
+                self.assertIn(message, problem)
+
+    def test_a_weigher_that_is_not_loaded_cancels_nothing(self):
+        text = SAMPLE.replace("nova.scheduler.weights.all_weighers,", "")
+        self.assertEqual(self.problems(text.replace("ram_weight_multiplier = 0", "")), [])
+
+    def test_a_broken_file_is_named_without_its_secrets(self):
+        for content in ("[placement]\npassword secret\n", b"[DEFAULT]\n\xff secret"):
+            with self.assertRaisesRegex(InvalidInput, r"nova.conf.*(:2|Line 2)") as raised:
+                live.read_config(self.file(content))
+            self.assertNotIn("secret", str(raised.exception))
+
+    def test_a_file_can_be_checked_with_no_cloud(self):
+        path = self.file(SAMPLE.replace("ram_weight_multiplier = 0", "ram_weight_multiplier = no"))
+        with mock.patch.object(live, "connect", side_effect=InvalidInput("No credentials.")):
+            result = CliRunner().invoke(main, ["check", "--nova-config", str(path), "--json"])
+        (problem,) = (f for f in json.loads(result.output)["findings"] if f["status"] == "problem")
+        self.assertIn("ram_weight_multiplier", problem["text"])
+        self.assertEqual(result.exit_code, 1)
+
+
+class AuditsTest(unittest.TestCase):
+    def findings(self, *audits):
+        common = {"uuid": "u", "strategy_name": "dsm_balance", "scope": [], "hostname": "ctl"}
+        now = datetime(2026, 1, 1, 12, tzinfo=timezone.utc)
+        found = check_audits([common | audit for audit in audits], now)
+        return [f"{f.status}: {f.text} {f.fix}" for f in found]
+
+    def test_audits_that_do_not_run(self):
+        for audit, message in (
+            ({"state": "FAILED", "status_message": "Bad seed."}, "is FAILED. Bad seed."),
+            ({"state": "CANCELLED"}, "watcher-sync"),
+            ({"state": "SUSPENDED"}, "audit update u replace state=ONGOING"),
+            ({"state": "ONGOING", "next_run_time": "2026-01-01T11:00:00"}, "engine on ctl"),
+            ({"state": "ONGOING", "status_message": "Nova is down."}, "Nova is down."),
+        ):
+            (finding,) = self.findings(audit)
+            self.assertRegex(finding, f"^problem: .*{message}")
+
+    def test_an_ended_audit_is_forgiven_only_if_its_scope_is_served(self):
+        running = {"state": "ONGOING", "next_run_time": "2026-01-01T11:59:00"}
+        self.assertRegex(self.findings({"state": "CANCELLED"}, running)[0], "^ok")
+        elsewhere = {"state": "CANCELLED", "scope": [{"compute": []}]}
+        self.assertRegex(self.findings(elsewhere, running)[0], "^problem")
+
+    def test_scaling_must_not_wait_for_other_plans(self):
+        audit = {"uuid": "u", "strategy_name": "dsm_scale", "state": "ONGOING", "force": False}
+        unforced, applier = check_scaling([audit], live.read_config())
+        self.assertIn("--force", unforced.fix)
+        self.assertEqual(applier.status, "problem")
+        (applier,) = check_scaling([], live.read_config())
+        self.assertEqual(applier.status, "warning")
