@@ -7,6 +7,7 @@ from msgspec import Meta
 from dsm.core.records import Name, Positive, Record, Size
 
 Count = Annotated[int, Meta(ge=0)]
+Divisor = Annotated[float, Meta(ge=1e-9, le=1e15)]
 
 
 class Quota(Record, kw_only=True, frozen=True):
@@ -25,9 +26,9 @@ class Service(Record, kw_only=True, frozen=True):
     max: Count
 
     rate: list[Size | None]  # Requests a second, oldest first.
-    service_rate: Positive  # What one member handles a second.
+    service_rate: Divisor  # What one member handles a second.
     deadline: Positive  # The mean response time to hold, in seconds.
-    task_mb: Positive  # What a queued request takes.
+    task_mb: Divisor  # What a queued request takes.
     boot_time: Size
 
     vcpus: Positive

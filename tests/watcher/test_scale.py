@@ -10,8 +10,15 @@ from dsm_watcher.strategies.scale import AuditParameters, Scale
 
 TEMPLATE = {"flavor": "small", "image": "debian", "networks": ["front"]}
 WEB = {
-    "name": "web", "project": "shop", "tag": "web", "haproxy_frontend": "web",
-    "service_rate": 20, "deadline": 0.25, "min": 2, "max": 40, "template": TEMPLATE,
+    "name": "web",
+    "project": "shop",
+    "tag": "web",
+    "haproxy_frontend": "web",
+    "service_rate": 20,
+    "deadline": 0.25,
+    "min": 2,
+    "max": 40,
+    "template": TEMPLATE,
 }
 
 
@@ -25,7 +32,7 @@ def validate(*services):
 class ParametersTest(unittest.TestCase):
     def test_the_schema_is_pinned_since_a_change_cancels_audits(self):
         text = json.dumps(Scale.get_schema(), sort_keys=True)
-        self.assertEqual(hashlib.sha256(text.encode()).hexdigest()[:12], "PIN")
+        self.assertEqual(hashlib.sha256(text.encode()).hexdigest()[:12], "94793316f00e")
 
     def test_what_watcher_accepts_is_understood(self):
         parameters = AuditParameters.parse(validate(WEB, {**WEB, "name": "api", "template": None}))

@@ -39,7 +39,7 @@ class Case(NamedTuple):
             return f"It has {layout.size} of its minimum of {service.min} members."
         return (
             f"The rate is {demand.latest:.5g}/s and calls for room for {demand.needed:.5g}/s, but "
-            f"{layout.size} members hold the goal only up to {layout.capacity():.5g}/s."
+            f"with {layout.size} running the goal holds only up to {layout.capacity():.5g}/s."
         )
 
 

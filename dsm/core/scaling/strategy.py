@@ -67,8 +67,8 @@ class _Scaler:
             reason = (
                 f"{layout.size} members are more than the maximum of {service.max}."
                 if layout.size > service.max
-                else f"The rate is {demand.latest:.5g}/s, and the other {layout.size - 1} members "
-                f"hold the goal up to {layout.capacity(without_one_on=host):.5g}/s."
+                else f"The rate is {demand.latest:.5g}/s, and without this member the goal holds "
+                f"up to {layout.capacity(without_one_on=host):.5g}/s."
             )
             self.plan.add(Stop(service=service.name, server=stoppable[host].pop(), reason=reason))
             layout.remove(host)
@@ -80,7 +80,7 @@ class _Scaler:
             _, n = heapq.heappop(queue)
             case = self.cases[n]
             if obstacle := self._start_one(case):
-                self.plan.note(case.service.name, f"{case.shortfall} No more start: {obstacle}")
+                self.plan.note(case.service.name, f"{case.shortfall} No more can start: {obstacle}")
             else:
                 heapq.heappush(queue, (case.coverage, n))
 

@@ -301,7 +301,7 @@ class PropertyTest(unittest.TestCase):
         self.assertLessEqual(max(collections.Counter(layout).values(), default=0), 8 * ratio - 2)
         figures = predict(cloud.snapshot, cloud.planned, ScaleParameters(mode=mode))["web"]
         self.assertTrue(
-            (figures.response_time or 0) <= 0.5 + 1e-8 or "No more start" in cloud.notes
+            (figures.response_time or 0) <= 0.5 + 1e-8 or "No more can start" in cloud.notes
         )
 
         for member in web["members"]:
