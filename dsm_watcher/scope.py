@@ -31,7 +31,7 @@ class Scope:
         inventory.servers = [
             server
             if self.has_server(inventory.documents[server.id])
-            else replace(server, movable=False, why_fixed=OUT_OF_SCOPE)
+            else replace(server, movable=False, resizable=False, why_fixed=OUT_OF_SCOPE)
             for server in inventory.servers
         ]
 

@@ -67,6 +67,7 @@ def as_server(
         state=document[STATE],
         movable=why_fixed is None,
         why_fixed=why_fixed,
+        resizable=why_untouchable(document) is None,
         zone=document["pinned_availability_zone"] or (node.service["zone"] if node else None),
         required_traits=frozenset(implied | {t for t, how in traits.items() if how == "required"}),
         forbidden_traits=frozenset(t for t, how in traits.items() if how == "forbidden"),

@@ -46,30 +46,30 @@ class ContinuousTest(AuditTestCase):
         self.assert_no_server_on_a_disabled_host()
 
         # More than the hosts left awake could hold. `boot` raises if one fails.
-        flavor = self.cloud.flavor("wide", 8, 24576)
-        for n in range(5):
+        flavor = self.cloud.flavor("wide", 8, 40960)
+        for n in range(3):
             servers.append(self.cloud.boot(f"wide-{n}", flavor, cpu=0.3))
             self.settle()
         for server in servers:
             self.world.set_load(server, cpu=0.6)
         self.settle()
-        self.assertLess(self.disabled_hosts(), at_night)
+        by_day = self.disabled_hosts()
+        self.assertLess(by_day, at_night)
 
+        for server in servers:
+            self.world.set_load(server, cpu=0.05, memory=0.05)
         for server in servers[4:]:
             self.cloud.compute.delete(f"/servers/{server}")
         wait_for(lambda: len(self.cloud.servers()) == 4, "the servers to go")
-        for server in servers[:4]:
-            self.world.set_load(server, cpu=0.05)
-        for host in self.hosts:
-            # Samples from before the deletions would keep the hosts awake for a good while.
-            self.world.set_load(host.name, cpu=0, memory=0)
         self.settle()
-        self.assertTrue(self.disabled_hosts())
+        self.assertGreater(len(self.disabled_hosts()), len(by_day))
         self.assert_no_server_on_a_disabled_host()
 
         acted = self.plans_with_steps()
         self.wait_for_runs(3)
         self.assertEqual(acted, self.plans_with_steps())
+        for plan in acted:
+            self.assertNotIn("FAILED", self.states({"uuid": plan}).values())
 
     def test_it_outlives_telemetry_and_stores_nothing_new_while_nothing_changes(self):
         self.start("dsm_balance")

@@ -1,5 +1,6 @@
 """Watcher's own audit handlers and database in this process, over a cloud held in memory."""
 
+import atexit
 import dataclasses
 import functools
 import tempfile
@@ -24,6 +25,7 @@ from tests.unit.openstack.documents import inventory, node, server
 @functools.cache
 def start_watcher():
     folder = tempfile.TemporaryDirectory()
+    atexit.register(folder.cleanup)
     config.parse_args(["watcher"], default_config_files=[], default_config_dirs=[])
     CONF.set_override("connection", f"sqlite:///{folder.name}/watcher.sqlite", "database")
     CONF.set_override("sqlite_synchronous", False, "database")
@@ -33,7 +35,6 @@ def start_watcher():
     objects.register_all()
     migration.create_schema()
     sync.Syncer().sync()
-    return folder
 
 
 class SteadyLoad:
