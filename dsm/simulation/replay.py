@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dsm.core.figures import Gauge
-from dsm.core.migration.strategy import HISTORY_S
+from dsm.core.migration.load import HISTORY_S
 from dsm.core.snapshot import Snapshot
 from dsm.core.usage import Floats, Usage
 from dsm.simulation.executor import Costs, Executor
