@@ -35,8 +35,8 @@ def config_option(name: str, help_text: str) -> Any:
     return click.option(name, type=existing_file, multiple=True, help=f"{help_text} Repeatable.")
 
 
-def read_config(*paths: Path, **telemetry: str | None) -> cfg.ConfigOpts:
-    """Later files override earlier ones, and `telemetry`, from the command line, all of them."""
+def read_config(*paths: Path, url: str | None = None, driver: str | None = None) -> cfg.ConfigOpts:
+    """Later files override earlier ones, and the command line's telemetry all of them."""
     conf = cfg.ConfigOpts()
     with blaming(", ".join(map(str, paths))):
         try:
@@ -44,15 +44,16 @@ def read_config(*paths: Path, **telemetry: str | None) -> cfg.ConfigOpts:
             conf(files, default_config_files=[], default_config_dirs=[])
         except cfg.ConfigFileParseError as error:
             # oslo.config quotes the line, which may hold a password.
-            raise InvalidInput(f"{error.msg.partition(': ')[0]}.") from None
+            raise InvalidInput(f"{str(error).partition(': ')[0]}.") from None
         except cfg.Error as error:
             raise InvalidInput(str(error)) from None
     options.register(conf)
     options.register_watchers(conf)
     try:
-        for name, value in telemetry.items():
-            if value:
-                conf.set_override(name, value, options.GROUP)
+        if url or driver:
+            conf.set_override("driver", driver or "prometheus", options.GROUP)
+        if url:
+            conf.set_override("url", url, options.GROUP)
     except ValueError:
         raise InvalidInput("--telemetry must begin with http:// or https://.") from None
     return conf
