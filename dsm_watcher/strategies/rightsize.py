@@ -62,7 +62,7 @@ class Rightsize(Strategy):
             return inventory.snapshot(window, hosts, servers)
 
         self._documents = inventory.documents
-        inventory.groups += _services_as_groups(self.ctx, inventory)
+        inventory.groups += _services_as_groups(self.ctx)
         self._teams = collections.defaultdict(list)
         for group in inventory.groups:
             for member in group.members:
@@ -92,7 +92,7 @@ class Rightsize(Strategy):
         return (str(snapshot.servers[snapshot.server_index[step.server]].host),)
 
 
-def _services_as_groups(context: Any, inventory: Inventory) -> Iterator[Group]:
+def _services_as_groups(context: Any) -> Iterator[Group]:
     """The services that running audits of `dsm_scale` declare."""
     running = {"strategy_name": ScaleGoal.NAME, "state__in": ("PENDING", "ONGOING", "SUSPENDED")}
     for audit in objects.Audit.list(context, filters=running):
@@ -100,5 +100,5 @@ def _services_as_groups(context: Any, inventory: Inventory) -> Iterator[Group]:
         with contextlib.suppress(InvalidInput, NotFound):
             for service in Scale.parameter_type().parse(audit.parameters).services:
                 roster = Roster(connection.cloud().compute, service)
-                members = tuple(one["id"] for one in roster.members(inventory.documents.values()))
+                members = tuple(one["id"] for one in roster.members())
                 yield Group(policy="soft-anti-affinity", members=members)
