@@ -37,6 +37,7 @@ def needs(*names: str) -> None:
 
 def announce(name: str) -> None:
     gc.freeze()
+    gc.set_threshold(20_000)
     gc.enable()
     PROCESSES.ready_file(name).touch()
 
@@ -80,6 +81,22 @@ def begin_transactions_with(statement: str = "BEGIN IMMEDIATE") -> None:
         return statement if sql == "BEGIN" else sql, parameters
 
 
+def keep_connections() -> None:
+    """oslo.db opens SQLite anew for each transaction, and SQLite then parses the whole schema.
+
+    Only for a process that has done its forking, which a connection does not survive.
+    """
+    import sqlalchemy
+
+    create_engine = sqlalchemy.create_engine
+
+    def create_pooled_engine(url: Any, **options: Any) -> Any:
+        pool = {"poolclass": sqlalchemy.QueuePool, "max_overflow": -1, "pool_use_lifo": True}
+        return create_engine(url, **{**options, **pool})
+
+    sqlalchemy.create_engine = create_pooled_engine
+
+
 def one_at_a_time(api: Any) -> Any:
     """For an API that nests transactions, and so would wait for its own write lock."""
     turn = threading.Lock()
@@ -92,6 +109,7 @@ def one_at_a_time(api: Any) -> Any:
 
 
 def load_api(project: str, module: str, *arguments: str) -> Any:
+    keep_connections()
     sys.argv = [project, *arguments]
     os.environ[f"OS_{project.upper()}_CONFIG_DIR"] = str(FOLDER / "etc")
     return importlib.import_module(module).application
