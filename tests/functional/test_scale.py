@@ -119,7 +119,7 @@ class PoolTest(ScaleTestCase):
             ("UPDATE actions SET input_parameters = ? WHERE uuid = ?", [aged, action["uuid"]])
         )
         self.assert_outcomes(self.cloud.apply(old), "SKIPPED.*too old")
-        (other,) = set(pool) - {action["input_parameters"]["server"]}
+        (other,) = set(pool) - {self.steps(plan)[0]["input_parameters"]["server"]}
         self.cloud.act(other, "os-stop")
         self.cloud.wait(other, "SHUTOFF")
         self.assert_outcomes(self.cloud.apply(plan), "SKIPPED.*only 1 members serving")

@@ -108,9 +108,11 @@ class Layout:
 
     def _wanted(self, hosts: Indexes, counts: Indexes, at_worst: bool = False) -> Floats:
         """Cores, MB and servers. A member should find its whole size free whenever it needs it."""
-        rivals = np.maximum(self._contention.used[:, hosts] - self._own[:, hosts], 0)
+        # `take` is several times quicker than indexing by columns.
+        used, own = self._contention.used.take(hosts, axis=1), self._own.take(hosts, axis=1)
+        rivals = np.maximum(used - own, 0)
         if at_worst:
-            rivals += self._contention.unknown[:, hosts]
+            rivals += self._contention.unknown.take(hosts, axis=1)
         return rivals + np.outer((self.service.vcpus, self.service.memory_mb, 1), counts)
 
     def _highest_rate(self, queue: Queue) -> float:
