@@ -18,6 +18,7 @@ import numpy as np
 from oslo_log import log
 
 from dsm.core.errors import DsmError
+from dsm.core.placement import peaks
 from dsm.core.usage import Floats
 from dsm.telemetry.base import LoadSource, Reading
 
@@ -26,6 +27,7 @@ LOG = log.getLogger(__name__)
 SHARED_BYTES = 64 << 20  # Enough for 200,000 hosts. Untouched pages cost nothing.
 FIRST_READING_WAIT_S = 5
 _HEADER = struct.Struct("II")  # The checksum and the length of what follows.
+_NO_PEAK = np.full(3, np.nan)
 
 
 class Samples(NamedTuple):
@@ -34,6 +36,7 @@ class Samples(NamedTuple):
     names: list[str]
     taken_at: Floats  # By `time.monotonic`, which the processes of a machine share.
     shares: Floats  # A row for each meter.
+    cpu_peak: Floats
 
 
 class LoadCache:
@@ -41,6 +44,7 @@ class LoadCache:
         self.clock = clock
         self._shared = mmap.mmap(-1, SHARED_BYTES)
         self._checksum: int | None = None
+        self._peaks: dict[str, Floats] = {}
         self.publish({})
         self.samples()
 
@@ -59,7 +63,11 @@ class LoadCache:
         with np.errstate(all="ignore"):
             shares = np.array([cpu, used_mb / total_mb, disk, network])
         shares = np.where(np.isfinite(shares) & (shares >= 0), np.minimum(shares, 1), np.nan)
-        rows = np.vstack([self.clock() - np.maximum(age_s, 0), shares])
+        taken_at = self.clock() - np.maximum(age_s, 0)
+        known = np.array([*(self._peaks.get(name, _NO_PEAK) for name in names), _NO_PEAK])
+        state = peaks.advance(known.T, shares[0], taken_at)
+        self._peaks = dict(zip(names, state.T, strict=False))
+        rows = np.vstack([taken_at, shares, state[-1]])
         payload = msgspec.msgpack.encode((names, rows.tobytes()))
         self._shared[_HEADER.size : _HEADER.size + len(payload)] = payload
         self._shared[: _HEADER.size] = _HEADER.pack(zlib.crc32(payload), len(payload))
@@ -72,14 +80,15 @@ class LoadCache:
             if zlib.crc32(payload) == checksum:
                 names, raw = msgspec.msgpack.decode(payload)
                 rows = np.frombuffer(raw).reshape(-1, len(names) + 1)
-                self._checksum, self._samples = checksum, Samples(names, rows[0], rows[1:])
+                self._checksum = checksum
+                self._samples = Samples(names, rows[0], rows[1:-1], rows[-1])
         return self._samples
 
     def _refresh(self, source: LoadSource, interval_s: float, tried: threading.Event) -> None:
-        failing = False
+        failing, hosts = False, None
         while True:
             try:
-                self.publish(source.readings())
+                self.publish(readings := source.readings())
             except Exception as error:
                 if not failing:
                     LOG.warning(
@@ -90,8 +99,8 @@ class LoadCache:
                     )
                 failing = True
             else:
-                if failing:
-                    LOG.info("The hosts' load can be read again.")
-                failing = False
+                if failing or len(readings) != hosts:
+                    LOG.info("Read the load of %d hosts.", len(readings))
+                failing, hosts = False, len(readings)
             tried.set()
             time.sleep(interval_s)

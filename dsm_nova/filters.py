@@ -5,12 +5,12 @@ from collections.abc import Iterable
 from typing import Any
 
 import nova.conf
-import numpy as np
 from nova.scheduler import filters, utils
 from oslo_log import log
 
 from dsm.core.placement import formulas
-from dsm_nova import plugins, request
+from dsm.core.usage import Indexes
+from dsm_nova import plugins
 from dsm_nova.rounds import Round
 from dsm_nova.worker import Worker, this_worker
 
@@ -38,18 +38,18 @@ class _LimitFilter(filters.BaseHostFilter):
         if (current := self._worker.round(hosts, spec, type(self))) is None:
             return hosts
         positions = current.positions(hosts)
-        if not request.names_its_host(spec):
+        if not current.request.names_its_host:
             spared = current.spared if self._has_last_word else ~current.settings.strict
-            refused = current.assessment.breaks(self.limit, spared)[positions] & (positions >= 0)
-            if refused.any():
+            if (refused := current.assessment.breaks(self.limit, spared)).any():
+                refused = refused[positions] & (positions >= 0)
                 self._explain(current, positions[refused])
-                hosts = list(itertools.compress(hosts, (~refused).tolist()))
-                positions = positions[~refused]
-        if len(hosts) == 1 and positions[0] >= 0:  # Nova does not weigh a lone host.
-            self._worker.expect(current, positions[0])
+                hosts = current.narrow(~refused)
+        # Nova does not weigh a lone host.
+        if len(hosts) == 1 and (lone := current.positions(hosts)[0]) >= 0:
+            self._worker.expect(current, lone)
         return hosts
 
-    def _explain(self, current: Round, refused: np.ndarray) -> None:
+    def _explain(self, current: Round, refused: Indexes) -> None:
         if LOG.isEnabledFor(log.DEBUG):
             for host in refused:
                 reasons = "; ".join(current.assessment.reasons(host))

@@ -35,7 +35,7 @@ def settings_for(default: Policy, hosts: Sequence[Any], flavor: Any) -> Settings
         distinct.setdefault(sum((said[one] for one in aggregates), ()), len(distinct))
         for aggregates in memberships
     ]
-    specs = flavor.extra_specs if "extra_specs" in flavor else {}
+    specs = flavor.extra_specs if flavor.obj_attr_is_set("extra_specs") else {}
     weights = tuple(one for one in _overrides("Flavor", flavor, specs) if one[1] in WEIGHTS)
     settings = _settings(default, tuple(distinct), weights)
     return settings.take(np.array(columns)[kinds]) if len(distinct) > 1 else settings

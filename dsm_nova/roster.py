@@ -39,8 +39,8 @@ class Roster:
             self._stale = np.pad(self._stale, (0, len(self) - len(self._stale)))
             return self.columns(hosts)
 
-    def measure(self, columns: Indexes, now: float) -> tuple[Floats, Floats]:
-        """Each host's shares, NaN if they are stale, and when they were sampled."""
+    def measure(self, columns: Indexes, now: float) -> tuple[Floats, Floats, Floats]:
+        """Each host's shares, NaN if they are stale, its CPU peak, and when it was sampled."""
         samples = self._cache.samples()
         if len(self._sample_of) < len(self) or (
             samples.names is not self._names and samples.names != self._names
@@ -53,7 +53,7 @@ class Roster:
         shares = np.where(fresh, samples.shares.take(which, axis=1), np.nan)
         self._report(columns, np.isnan(shares[0] + shares[1]))
         # With no samples to wait for, what has arrived on a host ages by the clock.
-        return shares, np.where(fresh, taken_at, now - self._max_age_s)
+        return shares, samples.cpu_peak[which], np.where(fresh, taken_at, now - self._max_age_s)
 
     def _match(self, names: list[str]) -> None:
         by_host = match_hosts((host for host, _ in self._columns), names)

@@ -26,6 +26,9 @@ class _UseWeigher(weights.BaseHostWeigher):
         self._worker = worker or this_worker()
         self._worker.ranks = True
 
+    def weight_multiplier(self, host_state: Any) -> int:
+        return 1  # DSM's own `weight_multiplier` is already in the scores.
+
     def weigh_objects(self, weighed_obj_list: list[Any], weight_properties: Any) -> list[float]:
         try:
             # Held to the end, so that no other request can count on the room that this one takes.
@@ -39,15 +42,17 @@ class _UseWeigher(weights.BaseHostWeigher):
         hosts = [one.obj for one in weighed]
         if (current := self._worker.round(hosts, spec, type(self))) is None:
             return [0.0] * len(hosts)
-        overload, crowding = current.assessment.overload, current.crowding
-        scores = current.assessment.scores[self.meters].sum(axis=0)
-        scores -= np.where(
+        overload, crowding = current.assessment.overload, np.maximum(current.crowding, 0)
+        penalty = np.where(
             overload > 0,
             OVERLOAD_PENALTY * (1 + overload),
-            (crowding > 0) * (1 + 10 * crowding) * current.settings.multiplier,
+            # Stronger than the score, and weaker than soft affinity, since it is a guess.
+            (np.sign(crowding) + 10 * np.log1p(crowding)) * current.settings.multiplier,
         )
+        scores = current.assessment.scores.take(self.meters, axis=0).sum(axis=0) - penalty
         positions = current.positions(hosts)
-        scores = np.where(positions >= 0, scores[positions], 0)
+        # Rounded, so that like hosts tie for `shuffle_best_same_weighed_hosts`.
+        scores = np.rint(scores[positions] * (positions >= 0) * 1000) / 1000
         totals = scores + np.fromiter([one.weight for one in weighed], float, len(weighed))
         if (favourite := positions[totals.argmax()]) >= 0:
             self._worker.expect(current, favourite)

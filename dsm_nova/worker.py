@@ -3,7 +3,6 @@
 import functools
 import threading
 from collections.abc import Callable
-from datetime import datetime, timezone
 from typing import Any, NamedTuple
 
 import nova.conf
@@ -14,11 +13,11 @@ from oslo_config import cfg
 import dsm.telemetry
 from dsm.core.placement import formulas
 from dsm.core.placement.ledger import SHOWN_WITHIN_S, Ledger
-from dsm.core.usage import Floats, Indexes
-from dsm_nova import options, request
+from dsm.core.usage import Floats
+from dsm_nova import options
 from dsm_nova.cache import LoadCache
 from dsm_nova.roster import Roster
-from dsm_nova.rounds import Round, can_judge
+from dsm_nova.rounds import Round, judgeable
 
 LONGEST_REQUEST_S = 600
 
@@ -61,11 +60,11 @@ class Worker:
             self._settle(now, keep=current)
             if current is None or thread not in self._rounds:
                 self._rounds.pop(thread, None)
-                if not (hosts := list(filter(can_judge, hosts))):
+                if not (hosts := judgeable(hosts)):
                     return None
                 current = self._rounds[thread] = self._open(hosts, spec, now)
             elif current.version != self._version:
-                self._assess(current, now)
+                self._assess(current)
             current.plugins.add(plugin)
             return current
 
@@ -78,48 +77,41 @@ class Worker:
                 self._version += 1
 
     def _open(self, hosts: list[Any], spec: Any, now: float) -> Round:
-        def changed_at(which: Indexes) -> Floats:
-            wall = datetime.now(timezone.utc)
-            ages_s = [(wall - (hosts[n].updated or wall)).total_seconds() for n in which]
-            return now - np.array(ages_s)
-
-        current = Round(hosts, spec, self._policy, now)
-        columns = current.columns = self._roster.columns(hosts)
+        current = Round(hosts, spec, self._policy, self._roster, now)
         self._ledger.grow(len(self._roster))
-        current.measured, sampled_at = self._roster.measure(columns, now)
-        self._ledger.observe(columns, current.shown, current.building, changed_at, sampled_at, now)
-        self._assess(current, now)
+        self._ledger.observe(current.seen, current.news, now)
+        just_placed = self._assess(current)
 
         # Nova never takes back a host that a filter dropped: not for a request's later servers,
         # nor when a rival takes the room first. Each host has room for one, so keep one for each.
-        rivals = (self._ledger.burst(columns)[1] + len(self._rounds)) * self._workers
-        wanted = current.instances + rivals if self.ranks else 1
-        eligible = ~current.settings.strict | request.leaves_a_host(spec)
+        rivals = (just_placed + len(self._rounds)) * self._workers
+        wanted = current.request.instances + rivals if self.ranks else 1
+        eligible = ~current.settings.strict | current.request.leaves_a_host
         current.spared = np.zeros(len(hosts), bool)
-        overload = current.assessment.overload
-        current.spared[formulas.last_resorts(overload, eligible, wanted)] = True
+        current.spared[formulas.last_resorts(current.assessment.overload, eligible, wanted)] = True
         return current
 
-    def _assess(self, current: Round, now: float) -> None:
-        ledger, columns = self._ledger, current.columns
-        hosts = ledger.hosts(columns, current.capacity, current.measured, current.shown)
-        typical = ledger.learn(columns, hosts)
-        burst, _ = ledger.burst(columns)
-        if rivals := [r for r in self._rounds.values() if r is not current]:
-            coming = np.zeros((2, len(ledger)))
+    def _assess(self, current: Round) -> int:
+        """Returns how many servers this worker has just placed on the round's hosts."""
+        hosts, burst = self._ledger.hosts(current.seen)
+        if rivals := [other for other in self._rounds.values() if other is not current]:
+            coming = np.zeros((2, len(self._ledger)))
             for rival in rivals:
                 if rival.favourite is not None:
-                    coming[:, rival.columns[rival.favourite]] += rival.size
-            hosts, burst = hosts.receiving(coming[:, columns]), burst + coming[:, columns]
-        current.assessment = formulas.assess(hosts, current.growth, typical, current.settings)
-        current.crowding = np.zeros(len(columns))
-        if self._workers > 1 and (rivals or burst.any()):
+                    coming[:, rival.seen.columns[rival.favourite]] += rival.request.size
+            coming = coming.take(current.seen.columns, axis=1)
+            hosts = hosts.receiving(coming)
+            burst[:2] += coming
+        typical, settings = self._ledger.typical, current.settings
+        current.assessment = formulas.assess(hosts, current.growth, typical, settings)
+        current.crowding, current.version = 0.0, self._version
+        if self._workers > 1 and (rivals or burst[0].any()):
             # Requests are dealt to the workers in turn, and all of them choose alike.
-            others = np.maximum(burst * self._workers - hosts.unseen, 0)
-            sizes = current.growth * (self._workers if current.instances == 1 else 1)
-            crowded = formulas.assess(hosts.receiving(others), sizes, typical, current.settings)
-            current.crowding = crowded.overload
-        current.version = self._version
+            more = np.maximum(burst[:2] * self._workers - hosts.unseen, 0)
+            if current.request.instances == 1:
+                more += current.growth * (self._workers - 1)
+            current.crowding = formulas.crowding(hosts, more, typical, settings, current.assessment)
+        return int(burst[2].sum())
 
     def _settle(self, now: float, keep: Round | None) -> None:
         """Enter the choices that Nova has made since, and forget requests that came to nothing."""
@@ -144,11 +136,14 @@ class Worker:
         self._placed = undecided
 
     def _place(self, done: Round, host: int) -> None:
-        column = int(done.columns[host])
-        self._ledger.place(column, done.size, done.opened_at, alone=done.instances == 1)
-        if done.instances > 1:
-            placed = _Placed(done.spec, done.hosts[host], column, done.size, done.opened_at)
-            self._placed.append(placed)
+        column, size, alone = (
+            int(done.seen.columns[host]),
+            done.request.size,
+            done.request.instances == 1,
+        )
+        self._ledger.place(column, size, done.opened_at, alone=alone)
+        if not alone:
+            self._placed.append(_Placed(done.spec, done.hosts[host], column, size, done.opened_at))
 
 
 @functools.cache

@@ -32,6 +32,7 @@ class Hosts(NamedTuple):
     allocated: Floats  # To every server there or on its way.
     unseen: Floats  # The part of `allocated` whose use the sample may not show yet.
     unsampled: Floats  # The part of `unseen` that is known to have come after the sample.
+    cpu_peak: Floats | float = np.nan  # The share, of late.
 
     def receiving(self, sizes: Floats) -> "Hosts":
         return self._replace(allocated=self.allocated + sizes, unseen=self.unseen + sizes)
@@ -62,42 +63,50 @@ class Assessment(NamedTuple):
 
 def typical_use(capacity: Floats, measured: Floats, allocated: Floats) -> Floats:
     """For each meter, the share of their size that this cloud's servers use."""
-    sizes = np.where(np.isnan(measured), 0, allocated[SIZE_OF_METER])
+    sizes = np.where(np.isnan(measured), 0, _by_meter(allocated))
     # What a host uses beyond its servers' sizes is its own.
-    used = np.fmin(measured * capacity[SIZE_OF_METER], sizes)
+    used = np.fmin(measured * _by_meter(capacity), sizes)
     typical = (used.sum(axis=1) + _PRIOR_USE * _PRIOR_SIZE) / (sizes.sum(axis=1) + _PRIOR_SIZE)
     return np.maximum(typical, _LEAST_USE)
 
 
 def assess(hosts: Hosts, size: Floats, typical: Floats, settings: Settings) -> Assessment:
     """Judge every host for a server of `size`. A host with no sample goes by its allocations."""
-    share_per_size = typical[:, None] / hosts.capacity[SIZE_OF_METER]
-    coming = size * settings.looks_ahead
-    before = np.where(
-        np.isnan(hosts.measured),
-        hosts.allocated[SIZE_OF_METER] * share_per_size,
-        hosts.measured + (hosts.unseen * settings.looks_ahead)[SIZE_OF_METER] * share_per_size,
-    )
-    after = before + coming[SIZE_OF_METER] * share_per_size
-    shares = np.array([after[CPU], after[MEMORY], (after * settings.weights).sum(axis=0)])
+    share_per_size = typical[:, None] / _by_meter(hosts.capacity)
+    before = hosts.measured + _by_meter(hosts.unseen * settings.looks_ahead) * share_per_size
+    before = np.where(np.isnan(before), _by_meter(hosts.allocated) * share_per_size, before)
+    own = _by_meter(size * settings.looks_ahead) * share_per_size
+    after = before + own
+    shares = _limited(after, settings)
 
     # This refusal has no last resort, so it rests on nothing that might be counted twice.
-    needed = (hosts.unsampled[MEMORY] + size[MEMORY]) * share_per_size[MEMORY]
-    lacks_memory = (hosts.measured[MEMORY] + needed > 1 + ROUNDING) & (coming[MEMORY] > 0)
-    excess = shares - settings.limits - ROUNDING
+    needed = hosts.unsampled[MEMORY] * share_per_size[MEMORY] + own[MEMORY]
+    lacks_memory = (hosts.measured[MEMORY] + needed > 1 + ROUNDING) & (own[MEMORY] > 0)
+    excess = shares - (settings.limits + ROUNDING)
     worst = excess.max(axis=0)
     overload = np.where(lacks_memory, np.maximum(worst, 0) + 1, worst)
 
-    merit = np.clip(1 - after, 0, 1)
+    # The score takes the CPU at its recent peak. Servers that have left take theirs along.
+    peak = np.minimum(hosts.cpu_peak, hosts.allocated[CPU] / hosts.capacity[CPU])
+    before[CPU] += np.fmax(peak - hosts.measured[CPU], 0) * settings.looks_ahead
+    merit = np.maximum(1 - before - own, 0)
     # Busy disks and links are never sought: there is nothing to gain from filling them.
-    merit[:2] = np.where(settings.packs, packing_merit(before[:2]), merit[:2])
-    scores = merit * settings.weights * settings.multiplier
+    np.copyto(merit[:2], packing_merit(before[:2]), where=settings.packs)
+    scores = merit * (settings.weights * settings.multiplier)
     return Assessment(shares, excess, lacks_memory, overload, scores)
+
+
+def crowding(
+    hosts: Hosts, more: Floats, typical: Floats, settings: Settings, assessment: Assessment
+) -> Floats:
+    """How far past a limit each host would be with `more` vCPUs and MB than were assessed."""
+    shares = _by_meter(more / hosts.capacity * settings.looks_ahead) * typical[:, None]
+    return (assessment.excess + _limited(shares, settings)).max(axis=0)
 
 
 def packing_merit(share: Floats) -> Floats:
     """c(U)·U, from 0 to 1: it grows with use, and backs off as the resource fills."""
-    coefficient = _COEFFICIENTS[_COEFFICIENT_STEPS.searchsorted(share)]
+    coefficient = _COEFFICIENTS.take(_COEFFICIENT_STEPS.searchsorted(share))
     return coefficient * np.minimum(share, 1) / _BEST_PACKING
 
 
@@ -109,3 +118,12 @@ def last_resorts(overload: Floats, eligible: Mask, wanted: int) -> Indexes:
         return np.empty(0, np.intp)
     spare = np.flatnonzero(past & eligible)
     return spare[overload[spare].argsort(kind="stable")[:short]]
+
+
+def _by_meter(sizes: Floats) -> Floats:
+    return sizes.take(SIZE_OF_METER, axis=0)
+
+
+def _limited(shares: Floats, settings: Settings) -> Floats:
+    """The three things that have limits: CPU use, memory use and the load, Σ w·U."""
+    return np.concatenate([shares[:2], (shares * settings.weights).sum(axis=0, keepdims=True)])

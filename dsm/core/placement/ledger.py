@@ -1,16 +1,35 @@
 """What a scheduler has seen arrive on each host that the samples may not show yet."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
 from dsm.core.placement import formulas
-from dsm.core.placement.policy import METERS
 from dsm.core.usage import Floats, Indexes
 
 # Nova shows a placement once the compute node has claimed it, normally within seconds.
 SHOWN_WITHIN_S = 60
 BURST_S = 30
+
+# The rows of the table. A pair is vCPUs and MB.
+_EXPECTED = slice(0, 2)  # The allocations that Nova shows, or soon will.
+_UNSAMPLED = slice(2, 4)  # Arrived since the last sample.
+_WARMING = slice(4, 6)  # Arrived before it, and not yet fully in use.
+_BURST = slice(6, 9)  # Just placed by this scheduler: by lone requests, and servers in all.
+_ARRIVED_AT, _SAMPLED_AT, _PLACED_AT = 9, 10, 11
+_BLANK = np.array([np.nan] * 2 + [0] * 7 + [-np.inf] * 3)[:, None]
+
+
+class Sighting(NamedTuple):
+    """Some hosts, as Nova and their latest samples show them."""
+
+    columns: Indexes  # In the ledger.
+    capacity: Floats
+    allocated: Floats
+    measured: Floats
+    cpu_peak: Floats
+    sampled_at: Floats
 
 
 class Ledger:
@@ -18,103 +37,85 @@ class Ledger:
 
     def __init__(self, warm_up_s: float) -> None:
         self._warm_up_s = warm_up_s
-        self._lay_out(np.empty((0, 0)), 0)
+        self._table = _BLANK[:, :0]
+        self._lessons = np.empty((8, 0))
+        self.typical = self._typical_use()
 
     def __len__(self) -> int:
         return self._table.shape[1]
 
     def grow(self, hosts: int) -> None:
-        if hosts > len(self):
-            self._lay_out(self._table, hosts)
+        if (more := hosts - len(self)) > 0:
+            self._table = np.hstack([self._table, _BLANK.repeat(more, axis=1)])
+            self._lessons = np.pad(self._lessons, ((0, 0), (0, more)))
 
     def observe(
-        self,
-        columns: Indexes,
-        shown: Floats,
-        building: Floats,
-        changed_at: Callable[[Indexes], Floats],
-        sampled_at: Floats,
-        now: float,
+        self, seen: Sighting, news: Callable[[Indexes], tuple[Floats, Floats]], now: float
     ) -> None:
-        """Take in the allocations that Nova shows, of which the share `building` is new.
+        """Take in a sighting.
 
-        A rise beyond what was expected is another scheduler's work, done by `changed_at`. A fall
-        is believed slowly: it may be an older view, or one from before this scheduler's placements.
+        A rise beyond what was expected is another scheduler's work. A fall is believed slowly:
+        it may be an older view, or one from before this scheduler's placements. `news` gives,
+        for some of the hosts, when Nova last changed them and what share of them is being built.
         """
-        expected = self._expected[:, columns]
-        rise = np.where(np.isnan(expected), shown * building, np.maximum(shown - expected, 0))
-        if len(risen := np.flatnonzero(rise.any(axis=0))):
-            self._arrive(columns[risen], rise[:, risen], np.minimum(changed_at(risen), now))
-        self._fade(columns, sampled_at)
-        unsettled = now - self._arrived_at[columns] < SHOWN_WITHIN_S
-        unshown = (self._unsampled[:, columns] + self._warming[:, columns]) * unsettled
-        self._expected[:, columns] = np.fmin(np.fmax(expected, shown), shown + unshown)
-        self._burst[:, now - self._placed_at > BURST_S] = 0
+        rows = self._table.take(seen.columns, axis=1)
+        expected, shown = rows[_EXPECTED], seen.allocated
+        if not (as_expected := shown <= expected).all():
+            risen = np.flatnonzero(~as_expected.all(axis=0))
+            changed_at, building = news(risen)
+            rise = np.maximum(shown - expected, 0)[:, risen]
+            rows[_UNSAMPLED, risen] += np.where(np.isnan(rise), shown[:, risen] * building, rise)
+            rows[_ARRIVED_AT, risen] = np.clip(changed_at, rows[_ARRIVED_AT, risen], now)
+        if resampled := (seen.sampled_at > rows[_SAMPLED_AT]).any():
+            self._fade(rows, np.maximum(seen.sampled_at, rows[_SAMPLED_AT]))
+        unshown = (rows[_UNSAMPLED] + rows[_WARMING]) * (rows[_ARRIVED_AT] > now - SHOWN_WITHIN_S)
+        np.minimum(np.fmax(expected, shown), shown + unshown, out=expected)
+        rows[_BURST] *= rows[_PLACED_AT] > now - BURST_S
+        self._table[:, seen.columns] = rows
+        if resampled:
+            self._learn(seen)
 
     def place(self, column: int, size: Floats, now: float, *, alone: bool) -> None:
         """Count a server that this scheduler placed, `alone` if by a request of its own."""
-        self._expected[:, column] += size
-        self._arrive(column, size, now)
-        self._burst[:, column] += (*(size * alone), 1)
-        self._placed_at[column] = now
+        host = self._table[:, column]
+        host[_EXPECTED] += size
+        host[_UNSAMPLED] += size
+        host[_BURST] += (size[0] * alone, size[1] * alone, 1)
+        host[_ARRIVED_AT] = host[_PLACED_AT] = max(now, host[_ARRIVED_AT])
 
     def retract(self, column: int, size: Floats) -> None:
-        for amounts in (self._expected, self._unsampled, self._warming):
-            amounts[:, column] = np.maximum(amounts[:, column] - size, 0)
+        host = self._table[:, column]
+        host[_EXPECTED] = np.maximum(host[_EXPECTED] - size, 0)
+        unsampled = np.minimum(host[_UNSAMPLED], size)
+        host[_UNSAMPLED] -= unsampled
+        host[_WARMING] = np.maximum(host[_WARMING] - (size - unsampled), 0)
 
-    def hosts(
-        self, columns: Indexes, capacity: Floats, measured: Floats, shown: Floats
-    ) -> formulas.Hosts:
-        allocated = self._expected[:, columns]
-        unsampled = self._unsampled[:, columns]
-        unseen = np.minimum(unsampled + self._warming[:, columns], allocated)
-        return formulas.Hosts(capacity, measured, allocated, unseen, np.minimum(unsampled, shown))
+    def hosts(self, seen: Sighting) -> tuple[formulas.Hosts, Floats]:
+        """The hosts with all that is on its way, and this scheduler's last burst on each."""
+        rows = self._table.take(seen.columns, axis=1)
+        unseen = np.minimum(rows[_UNSAMPLED] + rows[_WARMING], rows[_EXPECTED])
+        # Servers that were deleted again before a sample showed them take no memory.
+        unsampled = np.minimum(rows[_UNSAMPLED], seen.allocated)
+        hosts = formulas.Hosts(
+            seen.capacity, seen.measured, rows[_EXPECTED], unseen, unsampled, seen.cpu_peak
+        )
+        return hosts, rows[_BURST]
 
-    def learn(self, columns: Indexes, hosts: formulas.Hosts) -> Floats:
-        """What servers typically use, on these hosts and on the others as they were last seen."""
-        self._capacity[:, columns] = hosts.capacity
-        self._measured[:, columns] = hosts.measured
-        self._settled[:, columns] = hosts.allocated - hosts.unseen
-        return formulas.typical_use(self._capacity, self._measured, self._settled)
-
-    def burst(self, columns: Indexes) -> tuple[Floats, int]:
-        """What lone requests have just put on each host, and how many servers were just placed."""
-        burst = self._burst[:, columns]
-        return burst[:2], int(burst[2].sum())
-
-    def _arrive(self, columns: Indexes | int, sizes: Floats, when: Floats | float) -> None:
-        self._unsampled[:, columns] += sizes
-        self._arrived_at[columns] = np.maximum(self._arrived_at[columns], when)
-
-    def _fade(self, columns: Indexes, sampled_at: Floats) -> None:
+    def _fade(self, rows: Floats, sampled_at: Floats) -> None:
         """A server shows in the samples by degrees, as it boots and takes on work."""
-        if not (newer := sampled_at > self._sampled_at[columns]).any():
-            return
-        columns, sampled_at = columns[newer], sampled_at[newer]
-        since_sample = sampled_at - self._sampled_at[columns]
-        since_arrival = np.maximum(sampled_at - self._arrived_at[columns], 0)
-        self._warming[:, columns] *= self._unseen_share(since_sample)
-        self._warming[:, columns] += self._unsampled[:, columns] * self._unseen_share(since_arrival)
-        self._unsampled[:, columns] = 0
-        self._sampled_at[columns] = sampled_at
+        newer = sampled_at > rows[_SAMPLED_AT]
+        elapsed = np.maximum(sampled_at - rows[[_SAMPLED_AT, _ARRIVED_AT]], 0) / self._warm_up_s
+        of_warming, of_unsampled = np.exp(-2 * elapsed) * (elapsed < 1)
+        rows[_WARMING] = rows[_WARMING] * of_warming + rows[_UNSAMPLED] * of_unsampled * newer
+        rows[_UNSAMPLED] *= ~newer
+        rows[_SAMPLED_AT] = sampled_at
 
-    def _unseen_share(self, elapsed_s: Floats) -> Floats:
-        return np.where(elapsed_s < self._warm_up_s, np.exp(-2 * elapsed_s / self._warm_up_s), 0)
+    def _learn(self, seen: Sighting) -> None:
+        """Full hosts are no candidates, so the others count as they were last seen."""
+        hosts, _ = self.hosts(seen)
+        settled = hosts.allocated - hosts.unseen
+        self._lessons[:, seen.columns] = np.concatenate([hosts.capacity, hosts.measured, settled])
+        self.typical = self._typical_use()
 
-    def _lay_out(self, old: Floats, hosts: int) -> None:
-        heights = (2, 2, 2, 3, 2, len(METERS), 2, 3)
-        self._table = np.zeros((sum(heights), hosts))
-        (
-            self._expected,  # The allocations that Nova shows, or soon will.
-            self._unsampled,  # Arrived since the last sample.
-            self._warming,  # Arrived before it, and not yet fully in use.
-            self._burst,
-            self._capacity,
-            self._measured,
-            self._settled,
-            times,
-        ) = np.split(self._table, np.cumsum(heights[:-1]))
-        self._arrived_at, self._sampled_at, self._placed_at = times
-        self._expected[:] = np.nan
-        times[:] = -np.inf
-        self._table[: old.shape[0], : old.shape[1]] = old
+    def _typical_use(self) -> Floats:
+        return formulas.typical_use(self._lessons[:2], self._lessons[2:6], self._lessons[6:])

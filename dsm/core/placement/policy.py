@@ -12,8 +12,6 @@ from dsm.core.usage import Floats, Indexes, Mask
 
 METERS = ("cpu", "memory", "disk", "network")
 WEIGHTS = tuple(f"{meter}_weight" for meter in METERS)
-SAFE_CPU_LIMIT = 0.8
-SAFE_MEMORY_LIMIT = 0.9
 
 
 def _limit(description: str) -> Meta:
@@ -31,10 +29,10 @@ class Policy(Parameters, frozen=True, kw_only=True):
     ] = "pack"
     cpu_limit: Annotated[
         float, _limit("Share of its CPU that a host may use with the new server (safe mode).")
-    ] = SAFE_CPU_LIMIT
+    ] = 0.85
     memory_limit: Annotated[
         float, _limit("Share of its memory that a host may use with the new server (safe mode).")
-    ] = SAFE_MEMORY_LIMIT
+    ] = 0.9
     load_limit: Annotated[float, _limit("Highest load: the weighted mean of a host's shares.")] = (
         0.7
     )

@@ -6,7 +6,7 @@ import msgspec
 import numpy as np
 
 from dsm.core import usage
-from dsm.core.placement import formulas
+from dsm.core.placement import formulas, peaks
 from dsm.core.placement.policy import METERS, Policy, Settings
 from dsm.core.records import Server
 from dsm.core.rules import Rules
@@ -102,4 +102,5 @@ def _hosts(snapshot: Snapshot, rules: Rules) -> formulas.Hosts:
     for server, host in rules.arrivals:
         unseen[:, host] += rules.sizes[:2, server]
     allocated = (rules.capacity - rules.free)[:2]
-    return formulas.Hosts(capacity[:2], measured, allocated, unseen, np.zeros_like(unseen))
+    peak = peaks.of_series(snapshot.host_use.cpu / capacity[0, :, None], snapshot.interval)
+    return formulas.Hosts(capacity[:2], measured, allocated, unseen, np.zeros_like(unseen), peak)
