@@ -12,7 +12,7 @@ Time = Annotated[datetime, Meta(tz=True)]
 Name = Annotated[str, Meta(min_length=1)]
 
 
-class Record(Struct, frozen=True, forbid_unknown_fields=True):
+class Record(Struct, frozen=True, forbid_unknown_fields=True, gc=False):
     """Unknown fields are refused, since a mistyped `movable` would move a pinned server."""
 
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from dsm.core.errors import InvalidInput
+from dsm.core.migration import load
 from dsm.core.migration import parameters as migration_parameters
 from dsm.core.migration import strategy as migration
 from dsm.core.parameters import Parameters
@@ -21,10 +22,10 @@ class Strategy(NamedTuple):
 
 STRATEGIES = {
     "balance": Strategy(
-        migration.balance, migration_parameters.BalanceParameters, migration.HISTORY_S
+        migration.balance, migration_parameters.BalanceParameters, load.HISTORY_S
     ),
     "consolidate": Strategy(
-        migration.consolidate, migration_parameters.ConsolidateParameters, migration.HISTORY_S
+        migration.consolidate, migration_parameters.ConsolidateParameters, load.HISTORY_S
     ),
     "rightsize": Strategy(sizing.rightsize, sizing.RightsizeParameters, sizing.HISTORY_S),
     "scale": Strategy(scaling.scale, scaling.ScaleParameters, scaling.HISTORY_S),

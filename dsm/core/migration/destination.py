@@ -8,7 +8,7 @@ from dsm.core.migration.load import LEVEL
 from dsm.core.migration.projection import Projection
 from dsm.core.usage import Indexes
 
-SAMPLE_SIZE = 128
+SAMPLE_SIZE = 64
 
 
 def widening(cloud: Projection, hosts: Indexes) -> Iterator[Indexes]:

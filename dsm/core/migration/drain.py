@@ -11,13 +11,11 @@ from dsm.core.usage import Indexes, Mask
 
 def drain(cloud: Projection, spare: Spare, low: Mask) -> None:
     """Choose the hosts that stay before anything moves, so that no server moves twice."""
-    low = low & cloud.receives & cloud.settled
+    low = low & cloud.awake & cloud.load.host_is_measured & cloud.settled
     candidates = sorted(np.flatnonzero(low).tolist(), key=lambda host: _cost(cloud, host))
     obstacles = {host: text for host in candidates if (text := _obstacle(cloud, host))}
     surplus = spare.surplus([host for host in candidates if host not in obstacles])
     keepers = np.flatnonzero(cloud.receives & ~surplus)
-    if not cloud.policy.low_hosts_receive:
-        cloud.receives &= ~low
 
     patience = cloud.policy.waste
     for host in candidates:

@@ -34,7 +34,8 @@ class Limits:
 
     def pressure(self, load: Floats, hosts: Indexes, margin: float = 0) -> Floats:
         """The highest gauge, with `margin` standard deviations added to the forecast."""
-        return self.gauge(load[LEVEL] + margin * np.sqrt(load[VARIANCE]), hosts).max(axis=0)
+        amounts = load[LEVEL] + margin * np.sqrt(load[VARIANCE]) if margin else load[LEVEL]
+        return self.gauge(amounts, hosts).max(axis=0)
 
     def overload(self, load: Floats, hosts: Indexes) -> Floats:
         """The mean excess over the threshold, if errors are logistic: real load has long tails."""

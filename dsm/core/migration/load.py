@@ -1,6 +1,7 @@
 """The load that hosts and servers are expected to have, and how sure that is."""
 
 import functools
+import math
 
 import numpy as np
 
@@ -9,7 +10,8 @@ from dsm.core.forecast import forecast
 from dsm.core.snapshot import Snapshot
 from dsm.core.usage import Floats, Indexes, Usage
 
-MAX_HISTORY = 288  # Samples. Older ones no longer sway the forecast.
+HISTORY_S = 12 * 3600
+MAX_SAMPLES = 720  # Bounds the work where samples are seconds apart.
 LEVEL, VARIANCE = range(2)
 CPU, MEMORY, NETWORK = range(3)
 
@@ -23,14 +25,16 @@ class Load:
 
     def __init__(self, snapshot: Snapshot, doubt: float) -> None:
         self._snapshot = snapshot
-        samples = min(MAX_HISTORY, max(1, *(meter.shape[1] for meter in snapshot.host_use)))
-        self.past = history.replayed(snapshot, samples)
+        samples = min(MAX_SAMPLES, math.ceil(HISTORY_S / snapshot.interval))
+        self._server_use = Usage(*(meter[:, -samples:] for meter in snapshot.server_use))
+        self.past = history.replayed(snapshot, max(1, min(samples, snapshot.host_use.cpu.shape[1])))
         self.host_is_measured = history.is_fresh(self.past.cpu) & history.is_fresh(self.past.memory)
         self.server_is_measured = np.array([history.is_fresh(m) for m in snapshot.server_use])
 
         # A short history understates how a server varies. The doubt fades as samples come in.
-        seen = (~np.isnan(snapshot.server_use.cpu)).sum(axis=1)
-        self._doubt = (doubt * snapshot.server_sizes[CPU] / np.maximum(seen, 1)) ** 2
+        seen = (~np.isnan(self._server_use.cpu)).sum(axis=1)
+        seen[seen == 0] = self.past.cpu.shape[1]  # Its host's samples are all there will be.
+        self._doubt = (doubt * snapshot.server_sizes[CPU] / seen) ** 2
         self.hosts = _forecast(self.past)
         self.hosts[VARIANCE, CPU] += snapshot.sum_by_host(self._doubt)
         self.hosts *= self.host_is_measured
@@ -39,7 +43,7 @@ class Load:
     @functools.cached_property
     def servers(self) -> Floats:
         """What each server adds to a host. An audit with nothing to move never needs it."""
-        load = _forecast(Usage(*(meter[:, -MAX_HISTORY:] for meter in self._snapshot.server_use)))
+        load = _forecast(self._server_use)
         load[VARIANCE, CPU] += self._doubt
         # A guest with no memory statistics may use all that it has.
         unknown = ~self.server_is_measured[MEMORY]

@@ -10,7 +10,7 @@ from dsm.core.migration.relief import is_hot
 from dsm.core.usage import Floats, Indexes, latest
 
 
-def note_blind_spots(cloud: Projection) -> None:
+def note_exclusions(cloud: Projection) -> None:
     snapshot, load = cloud.snapshot, cloud.load
     for index, host in enumerate(snapshot.hosts):
         if cloud.residents[index] and not (cloud.awake[index] or host.excluded):
@@ -20,6 +20,9 @@ def note_blind_spots(cloud: Projection) -> None:
             meter = max(meters, key=lambda name: latest(meters[name])[1][0])
             silence = _silence(meter, meters[meter], snapshot.interval)
             cloud.plan.note(host.name, f"{silence} Check its exporter and its name in telemetry.")
+
+    for failing in cloud.failing:
+        cloud.plan.note(cloud.name(failing), "Moves to it keep failing, so it is sent none for now.")
 
     watched = cloud.awake & load.host_is_measured
     for blind in np.flatnonzero(~load.server_is_measured[CPU]):
@@ -31,9 +34,13 @@ def note_blind_spots(cloud: Projection) -> None:
 
 def note_unrelieved(cloud: Projection, hot_hosts: Indexes) -> None:
     for host in hot_hosts.tolist():
+        staying = {server: cloud.why_stays(server) for server in cloud.residents[host]}
+        for server, reason in staying.items():
+            if reason and cloud.load.server_is_measured[CPU, server]:
+                text = f"Stays on {cloud.name(host)}, which is hot: {reason}."
+                cloud.plan.note(cloud.snapshot.servers[server].id, text)
         if not is_hot(cloud, host):
             continue
-        staying = {server: cloud.why_stays(server) for server in cloud.residents[host]}
         if not staying:
             cause = "its load belongs to no server"
         elif all(staying.values()):
@@ -44,10 +51,6 @@ def note_unrelieved(cloud: Projection, hot_hosts: Indexes) -> None:
         else:
             cause = "no host can take one of its servers for a gain that is worth the move"
         cloud.plan.note(cloud.name(host), f"Left at {cloud.describe(host)}: {cause}.")
-        for server, reason in staying.items():
-            if reason and cloud.load.server_is_measured[CPU, server]:
-                text = f"Stays on {cloud.name(host)}, which is hot: {reason}."
-                cloud.plan.note(cloud.snapshot.servers[server].id, text)
 
 
 def _silence(meter: str, series: Floats, interval: float) -> str:

@@ -25,10 +25,10 @@ class Policy:
     lower_threshold: float | None
     low_hosts_receive: bool
     drains_by_roulette: bool
-    lasting: int = 6
+    lasting: int = 12
     wake_margin: float = -1
     crowd: float = 1
-    tail: float = 1
+    tail: float = 1.5
     waste: int = 300
 
 
@@ -37,12 +37,12 @@ SAFE = Policy(
     window=24,
     alarm_samples=2,
     alarm_level=0.95,
-    hot_margin=1,
-    drain_margin=1.3,
+    hot_margin=1.3,
+    drain_margin=1.6,
     doubt=0.4,
-    move_price=0.007,
+    move_price=0.009,
     copy_price=0.02,
-    shortlist=0.9,
+    shortlist=0.95,
     lower_threshold=None,
     low_hosts_receive=True,
     drains_by_roulette=False,

@@ -38,11 +38,17 @@ class Projection:
             if host != NO_HOST:
                 self.residents[host].append(server)
         self._resting: dict[str, str] = {}
+        failed_from = collections.defaultdict(set)
         for move in snapshot.migrations:
             if move.status == "running":
                 self._exclude_ends_of(move.source, move.destination)
             elif self._is_recent(move.time):
                 self._resting[move.server] = move.status
+                if move.status == "failed" and move.destination in snapshot.host_index:
+                    failed_from[snapshot.host_index[move.destination]].add(move.source)
+        # Failures from several sources point at the destination.
+        self.failing = [host for host, sources in failed_from.items() if len(sources) > 1]
+        self.receives[self.failing] = False
         self._wakes: dict[int, int] = {}
         self._departures: dict[int, list[int]] = collections.defaultdict(list)
 

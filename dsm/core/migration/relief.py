@@ -8,7 +8,7 @@ from dsm.core.migration import trigger
 from dsm.core.migration.destination import spin_roulette, widening
 from dsm.core.migration.load import CPU, LEVEL, MEMORY
 from dsm.core.migration.projection import Projection
-from dsm.core.usage import Floats, Indexes
+from dsm.core.usage import Floats, Indexes, Mask
 
 LAST_RESORT = 1e-6  # Scales the gain of a move that a soft group would rather not have.
 
@@ -48,40 +48,47 @@ def is_hot(cloud: Projection, host: int, margin: float | None = None) -> bool:
 def _choose(cloud: Projection, hot: int, servers: Indexes, hosts: Indexes) -> Move | None:
     """Of the moves that gain most, Ui picks the server and the roulette its destination."""
     shortlist = cloud.policy.shortlist
+    use = cloud.load.servers[LEVEL].take(servers, axis=1)
+    by_ui = np.argsort(-use[CPU] / (use[MEMORY] + 1), kind="stable")
     for candidates in widening(cloud, hosts):
         gains = _gains(cloud, hot, servers, candidates)
-        best = gains.max(axis=1)
-        if best.max() > 0:
-            use = cloud.load.servers[LEVEL].take(servers, axis=1)
-            ui = use[CPU] / (use[MEMORY] + 1)
-            row = np.where(best > shortlist * best.max(), ui, -1).argmax()
-            server = int(servers[row])
+        # Nova's rules only ever lower a gain, so those that cannot make the list go unchecked.
+        best, top = gains.max(axis=1), 0.0
+        for row in np.argsort(-best):
+            if best[row] <= shortlist * top:
+                break
+            gains[row] *= _suitability(cloud, servers[row], candidates, gains[row] > 0)
+            best[row] = gains[row].max()
+            top = max(top, best[row])
+        if top > 0:
+            row = by_ui[best[by_ui] > shortlist * top][0]
             finalists = candidates[gains[row] > shortlist * best[row]]
-            return Move(server, spin_roulette(cloud, server, finalists))
+            return Move(int(servers[row]), spin_roulette(cloud, servers[row], finalists))
     return None
 
 
 def _gains(cloud: Projection, hot: int, servers: Indexes, hosts: Indexes) -> Floats:
-    """For each server and host, the overload that the move saves less its price; 0 if barred."""
+    """By server and host, the overload that a move saves less its price, or 0 if it does not pay."""
     load, limits, source = cloud.load, cloud.limits, np.array([hot])
-    saved = limits.overload(load.of(source), source) - limits.overload(
-        load.without(hot, servers), source
-    )
+    relieved = limits.overload(load.without(hot, servers), source)
+    saved = limits.overload(load.of(source), source) - relieved
     before = load.of(hosts)
     after = before[:, :, None, :] + load.servers[..., servers, None]
     caused = limits.overload(after, hosts) - limits.overload(before, hosts)
-    gains = ((saved - cloud.prices[servers])[:, None] - caused).clip(0)
-    gains *= (limits.pressure(after, hosts) <= 1) & limits.fits(after, hosts)
+    gains = np.maximum((saved - cloud.prices[servers])[:, None] - caused, 0)
+    return gains * ((limits.pressure(after, hosts) <= 1) & limits.fits(after, hosts))
 
-    for row in np.flatnonzero(gains.any(axis=1)):
-        server = cloud.snapshot.servers[servers[row]]
-        gains[row] *= cloud.rules.allows(server, hosts)
-        if cloud.rules.groups(server) and gains[row].any():
-            preference = cloud.rules.preference(server, hosts)
-            best = preference[gains[row] > 0].max()
-            worse = best < cloud.rules.preference(server, source)[0]
-            gains[row] *= (preference == best) * (LAST_RESORT if worse else 1)
-    return gains
+
+def _suitability(cloud: Projection, server: int, hosts: Indexes, pays: Mask) -> Floats | Mask:
+    """Keep the hosts that Nova allows and that the server's soft groups like best."""
+    record = cloud.snapshot.servers[server]
+    allowed = pays & cloud.rules.allows(record, hosts)
+    if not (cloud.rules.groups(record) and allowed.any()):
+        return allowed
+    preference = cloud.rules.preference(record, hosts)
+    best = preference[allowed].max()
+    at_home = cloud.rules.preference(record, cloud.snapshot.placement[[server]])[0]
+    return (allowed & (preference == best)) * (LAST_RESORT if best < at_home else 1.0)
 
 
 def _wake_a_host(cloud: Projection, hot: int, servers: Indexes, reason: str) -> Move | None:
@@ -94,8 +101,9 @@ def _wake_a_host(cloud: Projection, hot: int, servers: Indexes, reason: str) -> 
     if not (crowded or is_hot(cloud, hot, policy.wake_margin * bool(policy.hot_margin))):
         return None
     parked = cloud.wakeable()
-    useful = parked[_gains(cloud, hot, servers, parked).any(axis=0)]
-    move = _choose(cloud, hot, servers, useful[:1])
+    pays = _gains(cloud, hot, servers, parked) > 0
+    useful = [_suitability(cloud, s, parked, row) for s, row in zip(servers, pays, strict=True)]
+    move = _choose(cloud, hot, servers, parked[np.any(useful, axis=0)][:1])
     if move is not None:
         cloud.wake(move.destination, f"{reason}, and no host that is awake can relieve it.")
     return move

@@ -2,6 +2,7 @@
 
 from dsm.core.migration import notes, trigger
 from dsm.core.migration.drain import drain
+from dsm.core.migration.load import HISTORY_S  # noqa: F401
 from dsm.core.migration.parameters import BalanceParameters, ConsolidateParameters
 from dsm.core.migration.pools import find_pools
 from dsm.core.migration.projection import Projection
@@ -10,7 +11,7 @@ from dsm.core.migration.spare import Spare, wake_for_spare_room
 from dsm.core.plan import Plan, Wake
 from dsm.core.snapshot import Snapshot
 
-HISTORY_S = 12 * 3600
+
 
 
 def balance(snapshot: Snapshot, parameters: BalanceParameters) -> Plan:
@@ -39,7 +40,7 @@ def consolidate(snapshot: Snapshot, parameters: ConsolidateParameters) -> Plan:
 
 
 def _relieve(cloud: Projection, *, may_wake: bool) -> None:
-    notes.note_blind_spots(cloud)
+    notes.note_exclusions(cloud)
     if not cloud.policy.low_hosts_receive:
         cloud.receives &= ~trigger.low_hosts(cloud)
     notes.note_unrelieved(cloud, relieve(cloud, may_wake=may_wake))

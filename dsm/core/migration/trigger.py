@@ -4,7 +4,7 @@ import numpy as np
 
 from dsm.core.migration.parameters import ConsolidateParameters
 from dsm.core.migration.projection import Projection
-from dsm.core.usage import Floats, Indexes, Mask, last_columns
+from dsm.core.usage import Floats, Indexes, Mask, last_columns, latest
 
 LOW_SAMPLES = 3
 
@@ -12,9 +12,12 @@ LOW_SAMPLES = 3
 def hot_hosts(cloud: Projection) -> Indexes:
     """The hottest first."""
     policy = cloud.policy
-    alarms = (_window(cloud, policy.window) > policy.alarm_level).sum(axis=0)
+    window = _window(cloud, policy.window)
+    alarm = (window > policy.alarm_level).sum(axis=0) >= policy.alarm_samples
+    # The forecast lags when the load has just gone, as when a busy server is deleted.
+    alarm &= latest(window.T)[0] > policy.alarm_level
     pressure = cloud.pressure(cloud.rules.all_hosts, policy.hot_margin)
-    hot = np.flatnonzero(cloud.awake & (alarms >= policy.alarm_samples) & (pressure > 1))
+    hot = np.flatnonzero(cloud.awake & alarm & (pressure > 1))
     return hot[np.argsort(-pressure[hot], kind="stable")]
 
 

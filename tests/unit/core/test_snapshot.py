@@ -1,0 +1,98 @@
+import json
+import unittest
+
+import numpy as np
+
+import dsm
+from tests.unit.clouds import Cloud
+from tests.unit.migration.test_properties import random_cloud
+
+
+class SnapshotTest(unittest.TestCase):
+    def setUp(self):
+        self.data = Cloud(a=[1, 2], b=[3]).data()
+
+    def assert_refused(self, *words):
+        with self.assertRaises(dsm.InvalidInput) as caught:
+            dsm.Snapshot.from_dict(self.data)
+        for word in words:
+            self.assertIn(word, str(caught.exception))
+
+    def test_series_line_up_at_their_last_sample(self):
+        for server, cpu in zip(self.data["servers"], ([1, None, 3], [4], []), strict=True):
+            server["cpu"] = cpu
+        np.testing.assert_array_equal(
+            [[1, np.nan, 3], [np.nan, np.nan, 4], [np.nan] * 3],
+            dsm.Snapshot.from_dict(self.data).server_use.cpu,
+        )
+
+    def test_a_stored_snapshot_gives_the_same_plan(self):
+        for seed in range(20):
+            snapshot = random_cloud(seed).snapshot()
+            stored = json.loads(json.dumps(snapshot.to_dict(), allow_nan=False))
+            again = dsm.Snapshot.from_dict(stored)
+            self.assertEqual(stored, again.to_dict())
+            self.assertEqual(dsm.plan(snapshot, "consolidate"), dsm.plan(again, "consolidate"))
+
+    def test_the_input_is_not_changed(self):
+        before = json.dumps(self.data)
+        dsm.plan(dsm.Snapshot.from_dict(self.data), "consolidate")
+        self.assertEqual(before, json.dumps(self.data))
+
+    def test_an_empty_cloud_needs_nothing(self):
+        for cloud in (Cloud(), Cloud(a=[])):
+            for strategy in ("balance", "consolidate", "rightsize", "scale"):
+                self.assertEqual([], dsm.plan(cloud.snapshot(), strategy).steps)
+
+    def test_a_newer_version(self):
+        self.data.update(version=2, novelty=True)
+        self.assert_refused("version 2")
+
+    def test_an_unknown_host(self):
+        self.data["servers"][2]["host"] = "z"
+        self.assert_refused("b0", "'z'")
+
+    def test_a_repeated_id(self):
+        self.data["servers"][1]["id"] = "a0"
+        self.assert_refused("server a0 2 times")
+
+    def test_a_mistyped_field(self):
+        self.data["servers"][1]["moveable"] = False
+        self.assert_refused("moveable", "servers[1]")
+
+    def test_a_time_with_no_offset(self):
+        self.data["time"] = "2026-03-01T12:00:00"
+        self.assert_refused("timezone", "time")
+
+    def test_sizes_that_are_not_amounts(self):
+        for size in (-1, float("nan"), float("inf"), "big", None):
+            self.data["hosts"][1]["cpus"] = size
+            self.assert_refused("hosts[1].cpus")
+
+    def test_series_that_are_not_amounts(self):
+        for series in ([-1], [float("inf")], ["busy"], [[1, 2]], "12", 5, {"1": 1}, [10**400]):
+            self.data["servers"][1]["cpu"] = series
+            self.assert_refused("a1", "`cpu`")
+
+    def test_past_the_limits(self):
+        self.data["hosts"] *= 50_001
+        self.assert_refused("limit is 100,000")
+        self.data = Cloud(a=[1] * 600).data()
+        self.data["servers"][0]["cpu"] = [1] * 500_000
+        self.assert_refused("limit of 250,000,000")
+
+
+class ParametersTest(unittest.TestCase):
+    def test_mistakes_are_named(self):
+        snapshot = Cloud(a=[1]).snapshot()
+        for parameters, message in (
+            ({"uper_threshold": 0.5}, "Try upper_threshold"),
+            ({"upper_threshold": 80}, "<= 1.*upper_threshold"),
+            ({"upper_threshold": float("nan")}, "upper_threshold"),
+            ({"lower_threshold": 0.9}, "lower_threshold .* under upper_threshold"),
+            ({"mode": "fast"}, "mode"),
+        ):
+            with self.assertRaisesRegex(dsm.InvalidInput, message):
+                dsm.plan(snapshot, "consolidate", **parameters)
+        with self.assertRaisesRegex(dsm.InvalidInput, "Unknown strategy `balnce`"):
+            dsm.plan(snapshot, "balnce")
