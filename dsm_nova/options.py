@@ -56,7 +56,7 @@ OPTIONS = [
     ),
 ]
 
-AGENT_OPTIONS = [
+AGENT_OPTIONS: list[cfg.Opt] = [
     cfg.IntOpt("interval", default=10, min=1, max=3600, help="Seconds between reports."),
 ]
 

@@ -12,13 +12,14 @@ from oslo_config import cfg
 
 import dsm.telemetry
 from dsm.core.placement import formulas
-from dsm.core.placement.ledger import SHOWN_WITHIN_S, Ledger
+from dsm.core.placement.ledger import Ledger
 from dsm.core.usage import Floats
 from dsm_nova import options
 from dsm_nova.cache import LoadCache
 from dsm_nova.roster import Roster
 from dsm_nova.rounds import Round, judgeable
 
+LONGEST_CLAIM_S = 180
 LONGEST_REQUEST_S = 600
 
 
@@ -118,7 +119,7 @@ class Worker:
         for thread, other in list(self._rounds.items()):
             if other is keep:
                 continue
-            over = other.spec() is None or now - other.opened_at > SHOWN_WITHIN_S
+            over = other.spec() is None or now - other.opened_at > LONGEST_CLAIM_S
             if (chosen := other.chosen()) is not None:
                 self._place(other, chosen)
             elif not over:

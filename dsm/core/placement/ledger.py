@@ -8,8 +8,6 @@ import numpy as np
 from dsm.core.placement import formulas
 from dsm.core.usage import Floats, Indexes
 
-# Nova shows a placement once the compute node has claimed it, normally within seconds.
-SHOWN_WITHIN_S = 60
 BURST_S = 30
 
 # The rows of the table. A pair is vCPUs and MB.
@@ -68,7 +66,8 @@ class Ledger:
             rows[_ARRIVED_AT, risen] = np.clip(changed_at, rows[_ARRIVED_AT, risen], now)
         if resampled := (seen.sampled_at > rows[_SAMPLED_AT]).any():
             self._fade(rows, np.maximum(seen.sampled_at, rows[_SAMPLED_AT]))
-        unshown = (rows[_UNSAMPLED] + rows[_WARMING]) * (rows[_ARRIVED_AT] > now - SHOWN_WITHIN_S)
+        # Nova shows a placement only once the compute node has claimed it.
+        unshown = (rows[_UNSAMPLED] + rows[_WARMING]) * (rows[_ARRIVED_AT] > now - self._warm_up_s)
         np.minimum(np.fmax(expected, shown), shown + unshown, out=expected)
         rows[_BURST] *= rows[_PLACED_AT] > now - BURST_S
         self._table[:, seen.columns] = rows
