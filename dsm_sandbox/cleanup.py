@@ -12,35 +12,41 @@ from dsm_sandbox.processes import wait_for
 RATIOS = {"VCPU": 4.0, "MEMORY_MB": 1.0, "DISK_GB": 1.0}
 
 
+def live_audits(cloud: Cloud) -> list[dict[str, Any]]:
+    audits = _list(cloud.watcher, "audits")
+    return [audit for audit in audits if audit["state"] in ("PENDING", "ONGOING")]
+
+
 def clear_watcher(cloud: Cloud) -> None:
     watcher = cloud.watcher
     cancel = [{"op": "replace", "path": "/state", "value": "CANCELLED"}]
-    audits = _list(watcher, "audits")
-    for audit in audits:
-        if audit["state"] in ("PENDING", "ONGOING", "SUSPENDED"):
-            # It may end by itself first.
-            with contextlib.suppress(exceptions.BadRequest):
-                watcher.patch(f"/audits/{audit['uuid']}", json=cancel)
+    for audit in live_audits(cloud):
+        watcher.patch(f"/audits/{audit['uuid']}", json=cancel)
     for plan in _list(watcher, "action_plans"):
-        if plan["state"] in ("PENDING", "ONGOING", "CANCELLING"):
+        url = f"/action_plans/{plan['uuid']}"
+        if plan["state"] == "PENDING":  # The applier may never have heard of it.
+            with contextlib.suppress(exceptions.BadRequest):
+                watcher.patch(url, json=cancel)
+        if plan["state"] != "RECOMMENDED":
             cloud.wait_ended("action_plans", plan["uuid"])
-        watcher.delete(f"/action_plans/{plan['uuid']}")
-    for audit in audits:
-        watcher.delete(f"/audits/{audit['uuid']}")
-    for template in _list(watcher, "audit_templates"):
-        watcher.delete(f"/audit_templates/{template['uuid']}")
+        watcher.delete(url)
+    for collection in ("audits", "audit_templates"):
+        for record in _list(watcher, collection):
+            watcher.delete(f"/{collection}/{record['uuid']}")
 
 
 def clear_servers(cloud: Cloud) -> None:
-    def remaining() -> list[dict[str, Any]]:
-        return _list(cloud.compute, "servers", "?all_tenants=1")
+    asked: set[str] = set()
 
-    while servers := remaining():
-        ids = {server["id"] for server in servers}
-        for server_id in ids:
+    def are_gone() -> bool:
+        remaining = {server["id"] for server in _list(cloud.compute, "servers", "?all_tenants=1")}
+        for server_id in remaining - asked:
             with contextlib.suppress(exceptions.NotFound):
                 cloud.compute.delete(f"/servers/{server_id}")
-        wait_for(lambda ids=ids: ids.isdisjoint(s["id"] for s in remaining()), "servers to go")  # type: ignore[misc]
+        asked.update(remaining)
+        return not remaining
+
+    wait_for(are_gone, "the servers to be deleted")
 
 
 def clear_nova(cloud: Cloud) -> None:

@@ -114,7 +114,9 @@ def restart(folder: Path, services: tuple[str, ...]) -> None:
 @folder_option
 @click.argument("subject")
 @click.option("--cpu", type=share, multiple=True, required=True, help="Repeat it for a pattern.")
-@click.option("--memory", type=share, multiple=True, help="Repeat it for a pattern.")
+@click.option(
+    "--memory", type=share, multiple=True, default=[0.25], show_default=True, help="Likewise."
+)
 @click.option(
     "--step",
     type=click.IntRange(1),
@@ -141,5 +143,5 @@ def load(
     named = [server["id"] for server in running.cloud.servers() if server["name"] == subject]
     for each in named or [subject]:
         history_s = 0 if from_now else HISTORY_S
-        running.world.set_load(each, cpu, memory or 0.25, step_s=step, history_s=history_s)
+        running.world.set_load(each, cpu, memory, step_s=step, history_s=history_s)
     running.publish_history()

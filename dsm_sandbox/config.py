@@ -69,7 +69,7 @@ def write_all(folder: Path, state: State) -> None:
 
 
 def write_tempest(folder: Path, state: State, image_id: str) -> None:
-    settings = {
+    settings: Conf = {
         "DEFAULT": {"log_dir": folder / "log", "log_file": "tempest.log"},
         "oslo_concurrency": {"lock_path": folder / "run"},
         "auth": {
@@ -89,6 +89,7 @@ def write_tempest(folder: Path, state: State, image_id: str) -> None:
             "max_microversion": "latest",
         },
         "compute-feature-enabled": {"resize": True, "console_output": False},
+        "network-feature-enabled": {"api_extensions": "binding,port-security,security-group"},
         "validation": {"run_validation": False},
         "service_available": {"neutron": True, "cinder": False, "swift": False, "horizon": False},
         "dsm": {

@@ -1,6 +1,7 @@
 """A local OpenStack: the real control plane on loopback, with simulated hypervisors."""
 
 import importlib.util
+import re
 import secrets
 import shutil
 import sys
@@ -71,8 +72,10 @@ class Sandbox:
         for package in ("cheroot", "glance", "keystone", "neutron", "nova", "placement", "watcher"):
             if not importlib.util.find_spec(package):
                 raise SandboxError(
-                    f"The sandbox needs {package}. Install 'openstack-dsm[sandbox]'."
+                    f"The sandbox needs {package}. Install DSM with its `sandbox` extra."
                 )
+        if re.search(r"[$%?#\n]", path := str((folder or Path(tempfile.gettempdir())).resolve())):
+            raise SandboxError(f"OpenStack's settings cannot name {path}. Avoid $, %, ? and #.")
         folder = _claim(folder) if folder else Path(tempfile.mkdtemp(prefix="dsm-sandbox-"))
         ports = {name: free_port() for name in ("bus", *(name for name, _ in CATALOG.values()))}
         State(settings or Settings(), secrets.token_hex(16), ports).write(folder)
@@ -116,6 +119,8 @@ class Sandbox:
 
     def restart(self, *names: str) -> None:
         """Kill services and start them again, with the code and settings of this moment."""
+        if "bus" in names:  # Its clients do not reconnect.
+            names = (*self._servers(), *self._services())
         self.stop(*names)
         config.write_all(self.folder, self.state)
         self.start(*names)
@@ -127,10 +132,18 @@ class Sandbox:
         For an option of Nova's API or computes, restart `nova` as well.
         """
         before = self.state.settings
-        self._update(**changes)
         changed = {name for name, value in changes.items() if getattr(before, name) != value}
+        if not changed:
+            return
         names = ["nova-scheduler"] if changed - {"watcher_conf"} else []
-        self.restart(*names, *(WATCHER[1:] if "watcher_conf" in changed else ()))
+        self._update(**changes)
+        try:
+            self.restart(*names, *(WATCHER[1:] if "watcher_conf" in changed else ()))
+        except SandboxError:
+            # So that the next start can succeed.
+            self._update(**{name: getattr(before, name) for name in changed})
+            config.write_all(self.folder, self.state)
+            raise
 
     def set_hosts(self, hosts: Sequence[Host]) -> None:
         """Add, remove and resize hosts. Those that go or change must be empty."""
@@ -180,7 +193,11 @@ class Sandbox:
         for fault in Fault:
             self.world.repair(fault)
         if self.state.settings.watcher:
+            if cleanup.live_audits(self.cloud):
+                # Cancelling an audit would not keep a run that is under way from starting a plan.
+                self.stop("watcher-decision-engine")
             cleanup.clear_watcher(self.cloud)
+            self.start("watcher-decision-engine")
         cleanup.restore_services(self.cloud)
         cleanup.clear_servers(self.cloud)
         cleanup.clear_nova(self.cloud)

@@ -64,7 +64,7 @@ class State(msgspec.Struct):
     def read(cls, folder: Path) -> "State":
         try:
             return msgspec.json.decode((folder / "sandbox.json").read_bytes(), type=cls)
-        except (FileNotFoundError, NotADirectoryError):
+        except (FileNotFoundError, NotADirectoryError, msgspec.DecodeError):
             raise SandboxError(f"{folder} holds no sandbox. Run `dsm sandbox up`.") from None
 
     def write(self, folder: Path) -> None:
@@ -76,7 +76,7 @@ class State(msgspec.Struct):
         process, path = CATALOG[service_type]
         return f"http://{LOOPBACK}:{self.ports[process]}{path}"
 
-    def credentials(self, user: str = "admin", project: str = "admin") -> dict[str, str]:
+    def credentials(self, user: str = "admin", project: str = "admin") -> dict[str, Any]:
         return {
             "auth_url": self.url("identity"),
             "username": user,

@@ -10,7 +10,7 @@ OPTIONS = [
     cfg.ListOpt(
         "hosts",
         default=[],
-        help="Two empty, enabled compute hosts of one size, between which servers can live-migrate. "
+        help="Two empty, enabled hosts of one size, between which servers can live-migrate. "
         "The scenarios load them fully and park one. They are skipped until this is set.",
     ),
     cfg.IntOpt(

@@ -20,8 +20,6 @@ LOAD_KEYS = {"cpu": "sandbox_cpu", "memory": "sandbox_memory"}
 
 
 class Hypervisor(fake.FakeDriver):
-    capabilities = {**fake.FakeDriver.capabilities, "supports_migrate_to_same_host": True}
-
     def init_host(self, host: str) -> None:
         super().init_host(host)
         self.world = World(Path.cwd())

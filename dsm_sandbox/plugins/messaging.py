@@ -116,7 +116,8 @@ class BusDriver(base.BaseDriver):
         envelope = {"context": ctxt, "message": message, "reply_to": reply_to}
         key = self._key(target, "fanout" if target.fanout else target.server)
         if not reply_to:
-            return self.publish("offer" if target.fanout else "queue", key, envelope)
+            self.publish("offer" if target.fanout else "queue", key, envelope)
+            return None
         with self.connect() as connection:
             connection.send("listen", reply_to, RPC_GROUP)
             connection.send("queue", key, envelope)

@@ -1,4 +1,4 @@
-"""One scenario for each thing that DSM does. They share two hosts, so one class runs them in turn."""
+"""One scenario for each thing that DSM does. They share two hosts, so they run in turn."""
 
 import math
 

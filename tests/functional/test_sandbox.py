@@ -10,7 +10,7 @@ import numpy as np
 from click.testing import CliRunner
 
 from dsm.cli.main import main
-from dsm_sandbox.processes import LOOPBACK, SandboxError
+from dsm_sandbox.processes import LOOPBACK, SandboxError, wait_for
 from dsm_sandbox.world import Fault
 from tests.functional.base import SandboxTestCase
 
@@ -73,6 +73,22 @@ class SandboxTest(SandboxTestCase):
     def test_a_bad_load_in_metadata_fails_the_build_and_says_why(self):
         with self.assertRaisesRegex(SandboxError, "bad load in its metadata.*from 0 to 1"):
             self.cloud.boot(metadata={"sandbox_cpu": "95"})
+
+    def test_a_reset_ends_a_continuous_audit_and_a_held_migration(self):
+        for _ in range(2):
+            self.cloud.boot(host="compute-1", cpu=1)
+        self.world.set_load("compute-1", cpu=0.65)
+        self.world.inject(Fault.MIGRATION_HANGS)
+        self.cloud.start_audit(
+            "dsm_balance", audit_type="CONTINUOUS", interval="2", auto_trigger=True
+        )
+        wait_for(lambda: any(s["status"] == "MIGRATING" for s in self.cloud.servers()), "a move")
+
+        self.sandbox.reset()
+
+        self.assertEqual([], self.cloud.servers())
+        self.assertEqual([], self.cloud.watcher.get("/audits").json()["audits"])
+        self.assertEqual(0, self.cores("compute-1"))
 
     def test_a_second_sandbox_in_its_folder_is_refused(self):
         result = CliRunner().invoke(main, ["sandbox", "up", f"--folder={self.sandbox.folder}"])

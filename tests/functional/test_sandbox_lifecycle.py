@@ -94,6 +94,12 @@ class LifecycleTest(unittest.TestCase):
 
         self.assertEqual(["thesis.txt"], [path.name for path in self.folder.iterdir()])
 
+    def test_a_folder_that_the_settings_cannot_name_is_refused(self):
+        with self.assertRaisesRegex(SandboxError, "cannot name"):
+            Sandbox.up(folder=self.scratch / "100%")
+
+        self.assert_nothing_is_left()
+
     def test_up_outlives_its_command_until_down(self):
         environment = json.loads(self.succeed("sandbox", "up", "--hosts=2", "--json"))
         try:
