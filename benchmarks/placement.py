@@ -121,6 +121,7 @@ def replay(coming: list[Arrival], hosts: int, ratio: float, policy: Any) -> Outc
         request = spec(server.vcpus, server.memory_mb)
         if ranked := scheduler.ranked([states[n] for n in np.flatnonzero(room)], request):
             ranked[0].num_instances += 1
+            ranked[0].instances[request.instance_uuid] = None
             life = np.s_[:, states.index(ranked[0]), now : now + server.use.shape[1]]
             use[life] += server.use
             sold[life] += size

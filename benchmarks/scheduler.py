@@ -58,6 +58,7 @@ class Cloud:
         best = rank(self.hosts, request)[0]
         elapsed = time.process_time() - start
         best.num_instances += 1
+        best.instances = {request.instance_uuid: None}
         return elapsed
 
 

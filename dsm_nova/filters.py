@@ -39,7 +39,9 @@ class _LimitFilter(filters.BaseHostFilter):
             return hosts
         positions = current.positions(hosts)
         if not current.request.names_its_host:
-            spared = current.spared if self._has_last_word else ~current.settings.strict
+            spared = current.spared
+            if not self._has_last_word:
+                spared = spared | ~current.settings.strict
             if (refused := current.assessment.breaks(self.limit, spared)).any():
                 refused = refused[positions] & (positions >= 0)
                 self._explain(current, positions[refused])

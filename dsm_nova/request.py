@@ -23,11 +23,11 @@ class Request:
         self.leaves_a_host = bool(_field(spec, "ignore_hosts"))  # An evacuation or a migration.
         cells = _field(_field(spec, "numa_topology"), "cells") or ()
         self.uses_huge_pages = any(_field(cell, "pagesize") not in _SMALL_PAGES for cell in cells)
-        self._uuid = _field(spec, "instance_uuid")
+        self.uuid = _field(spec, "instance_uuid")
 
     def growth(self, hosts: list[Any]) -> Floats:
         """What the server would add to each host. Its own host already carries its old size."""
-        sizes, uuid = self.size[:, None].repeat(len(hosts), axis=1), self._uuid
+        sizes, uuid = self.size[:, None].repeat(len(hosts), axis=1), self.uuid
         for home in [host for host in hosts if uuid in host.instances]:
             # Nova gives a server's size only while it tracks instance changes.
             server = home.instances.get(uuid)

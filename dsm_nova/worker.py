@@ -2,8 +2,7 @@
 
 import functools
 import threading
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import nova.conf
 import numpy as np
@@ -13,24 +12,13 @@ from oslo_config import cfg
 import dsm.telemetry
 from dsm.core.placement import formulas
 from dsm.core.placement.ledger import Ledger
-from dsm.core.usage import Floats
 from dsm_nova import options
+from dsm_nova.builds import Builds
 from dsm_nova.cache import LoadCache
 from dsm_nova.roster import Roster
 from dsm_nova.rounds import Round, judgeable
 
 LONGEST_CLAIM_S = 180
-LONGEST_REQUEST_S = 600
-
-
-class _Placed(NamedTuple):
-    """One server of a request for several, which Nova takes back unless all find a host."""
-
-    spec: Callable[[], Any]
-    host: Any
-    column: int
-    size: Floats
-    time: float
 
 
 class Worker:
@@ -46,7 +34,7 @@ class Worker:
         self._ledger = Ledger(own.warm_up)
         self._clock = cache.clock
         self._rounds: dict[int, Round] = {}  # By thread.
-        self._placed: list[_Placed] = []
+        self._builds = Builds(patience_s=2 * own.warm_up)
         self._version = 0  # Rises whenever a server is placed, or is about to be.
         self.lock = threading.RLock()
         self.ranks = False  # Whether DSM's weighers are on, and put overloaded hosts last.
@@ -78,6 +66,8 @@ class Worker:
                 self._version += 1
 
     def _open(self, hosts: list[Any], spec: Any, now: float) -> Round:
+        for build in self._builds.pop_retracted():
+            self._ledger.retract(build.column, build.request.size)
         current = Round(hosts, spec, self._policy, self._roster, now)
         self._ledger.grow(len(self._roster))
         self._ledger.observe(current.seen, current.news, now)
@@ -95,6 +85,7 @@ class Worker:
     def _assess(self, current: Round) -> int:
         """Returns how many servers this worker has just placed on the round's hosts."""
         hosts, burst = self._ledger.hosts(current.seen)
+        hosts = hosts.receiving(np.maximum(self._builds.sizes(current) - hosts.unseen, 0))
         if rivals := [other for other in self._rounds.values() if other is not current]:
             coming = np.zeros((2, len(self._ledger)))
             for rival in rivals:
@@ -121,30 +112,12 @@ class Worker:
                 continue
             over = other.spec() is None or now - other.opened_at > LONGEST_CLAIM_S
             if (chosen := other.chosen()) is not None:
-                self._place(other, chosen)
+                request, column, placed_at, _ = self._builds.add(other, chosen)
+                self._ledger.place(column, request.size, placed_at, alone=request.instances == 1)
             elif not over:
                 continue
             del self._rounds[thread]
             self._version += 1
-
-        undecided = []
-        for placed in self._placed:
-            if placed.host.updated is None:  # How Nova marks the hosts of a failed request.
-                self._ledger.retract(placed.column, placed.size)
-                self._version += 1
-            elif placed.spec() is not None and now - placed.time < LONGEST_REQUEST_S:
-                undecided.append(placed)
-        self._placed = undecided
-
-    def _place(self, done: Round, host: int) -> None:
-        column, size, alone = (
-            int(done.seen.columns[host]),
-            done.request.size,
-            done.request.instances == 1,
-        )
-        self._ledger.place(column, size, done.opened_at, alone=alone)
-        if not alone:
-            self._placed.append(_Placed(done.spec, done.hosts[host], column, size, done.opened_at))
 
 
 @functools.cache

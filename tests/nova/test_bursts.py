@@ -87,7 +87,7 @@ class Bursts(SchedulerTestCase):
     def test_memory_does_not_grow_with_requests(self):
         def run(requests):
             for n in range(requests):
-                self.scheduler.clock.now += 1
+                self.scheduler.clock.now += 20
                 self.measure(self.scheduler)
                 self.scheduler.place(empty_hosts(), small(num_instances=1 + n % 2))
             gc.collect()
@@ -138,6 +138,14 @@ class OtherWorkers(SchedulerTestCase):
     def test_a_placement_is_not_counted_again_when_nova_shows_it(self):
         self.scheduler.place([host("a")], spec(20))
         self.assertTrue(self.accepts(20))
+
+    def test_a_slow_build_counts_in_full_until_it_is_there_or_is_given_up(self):
+        for after_s, built, accepted in (400, False, False), (400, True, True), (601, False, True):
+            self.setUp()
+            self.scheduler.place([host("a")], request := spec(26))
+            self.sample(after_s)
+            instances = {request.instance_uuid: None} if built else {}
+            self.assertEqual(accepted, self.accepts(0, instances=instances))
 
     def test_a_view_that_is_out_of_date_is_not_counted_again(self):
         self.assertEqual([True] * 4, [self.accepts(vcpus) for vcpus in (0, 20, 0, 20)])

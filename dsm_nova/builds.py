@@ -1,0 +1,56 @@
+"""The servers that a worker has placed and Nova does not yet list on their hosts."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from dsm.core.usage import Floats
+from dsm_nova.request import Request
+from dsm_nova.rounds import Round
+
+
+class Build(NamedTuple):
+    request: Request
+    column: int  # Of its host, in the ledger.
+    placed_at: float
+    host_state: Any  # Kept for one server of several, which Nova may yet take back.
+
+
+class Builds:
+    """An image can take minutes to fetch, and until then no sample can show the server."""
+
+    def __init__(self, patience_s: float) -> None:
+        self._patience_s = patience_s
+        self._builds: list[Build] = []
+
+    def add(self, done: Round, host: int) -> Build:
+        state = done.hosts[host] if done.request.instances > 1 else None
+        build = Build(done.request, int(done.seen.columns[host]), done.opened_at, state)
+        self._builds.append(build)
+        return build
+
+    def pop_retracted(self) -> list[Build]:
+        """Those of a request that found too few hosts, whose states Nova marks as out of date."""
+        retracted = [build for build in self._builds if _is_retracted(build)]
+        if retracted:
+            self._builds = [build for build in self._builds if not _is_retracted(build)]
+        return retracted
+
+    def sizes(self, current: Round) -> Floats:
+        """The vCPUs and MB that are still to appear on each host of the round."""
+        sizes, waiting = np.zeros((2, len(current.hosts))), []
+        position = {column: n for n, column in enumerate(current.seen.columns.tolist())}
+        for build in self._builds:
+            if current.opened_at - build.placed_at > self._patience_s:
+                continue
+            if (host := position.get(build.column)) is not None:
+                if build.request.uuid in current.hosts[host].instances:
+                    continue
+                sizes[:, host] += build.request.size
+            waiting.append(build)
+        self._builds = waiting
+        return sizes
+
+
+def _is_retracted(build: Build) -> bool:
+    return build.host_state is not None and build.host_state.updated is None
