@@ -241,6 +241,7 @@ def nova(folder: Path, state: State) -> Conf:
         "api": {"response_validation": "ignore"},
         "placement": account(state, "nova"),
         "neutron": account(state, "nova"),
+        "service_user": {**account(state, "nova"), "send_service_user_token": True},
     }
 
 
