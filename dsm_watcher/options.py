@@ -60,8 +60,8 @@ OPTIONS = [
         "snapshots_kept",
         default=50,
         min=1,
-        help="How many recorded snapshots to keep for each strategy, of audits that planned "
-        "something. Of those that planned nothing, the newest is kept.",
+        help="How many recorded snapshots to keep for each strategy, of runs that planned "
+        "something. As many again are kept of runs that did not, one for each audit.",
     ),
 ]
 

@@ -11,18 +11,24 @@ from dsm.core.snapshot import Snapshot
 from dsm_watcher.options import CONF
 
 
-def record(snapshot: Snapshot, strategy: str, parameters: Parameters, idle: bool) -> str:
-    """Store the snapshot, drop the oldest, and return the command that repeats the decision."""
+def record(
+    snapshot: Snapshot, strategy: str, parameters: Parameters, audit: str, idle: bool
+) -> str:
+    """Store the snapshot, drop the oldest, and return the command that repeats the decision.
+
+    An audit's idle runs share one file, so that they do not push out the runs that planned steps.
+    """
     folder = Path(CONF.dsm.snapshot_directory).resolve()
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    moment = "idle" if idle else f"{snapshot.time:%Y%m%dT%H%M%S.%fZ}"
-    path = folder / f"{strategy}-{moment}.json"
+    kind, run = ("idle", audit) if idle else ("plan", f"{snapshot.time:%Y%m%dT%H%M%S.%fZ}")
+    path = folder / f"{strategy}-{kind}-{run}.json"
     with tempfile.TemporaryDirectory(dir=folder) as scratch:
         whole = Path(scratch, path.name)
         whole.touch(mode=0o600)  # It names every tenant's servers.
         whole.write_bytes(msgspec.json.encode(snapshot.to_dict()))
         whole.replace(path)
-    for old in sorted(folder.glob(f"{strategy}-????????T*Z.json"))[: -CONF.dsm.snapshots_kept]:
+    alike = sorted(folder.glob(f"{strategy}-{kind}-*.json"), key=lambda file: file.stat().st_mtime)
+    for old in alike[: -CONF.dsm.snapshots_kept]:
         old.unlink(missing_ok=True)
 
     command = ["dsm", "plan", str(path), "--strategy", strategy]

@@ -9,6 +9,7 @@ from dsm.openstack.api import Api, Document, NotFound
 DISABLED_TRAIT = "COMPUTE_STATUS_DISABLED"
 # Up to this many providers are read one by one, which spares Placement a search of the cloud.
 FEW = 4
+_PHYSICAL = ("VCPU", "PCPU", "MEMORY_MB")
 
 
 class Resource(NamedTuple):
@@ -93,5 +94,8 @@ def _explain(
                 resources[name] = Resource(total, known.reserved, known.ratio, amounts["used"])
                 break
         else:
-            return None
+            if name in _PHYSICAL:
+                return None
+            # Of the rest only the capacity matters, and a Ceph pool's changes all the time.
+            resources[name] = Resource(amounts["capacity"], used=amounts["used"])
     return resources

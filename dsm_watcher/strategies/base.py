@@ -139,7 +139,9 @@ class Strategy(BaseStrategy):
         if not CONF.dsm.snapshot_directory:
             return []
         try:
-            command = recording.record(snapshot, self.CORE, self.core_parameters, not plan.steps)
+            command = recording.record(
+                snapshot, self.CORE, self.core_parameters, self.audit.uuid, idle=not plan.steps
+            )
         except OSError as error:  # A full disk must not keep a hot host from relief.
             LOG.warning("Audit %s: its snapshot was not recorded: %s", self.audit.uuid, error)
             return [Note("snapshot", f"Not recorded: {error}")]

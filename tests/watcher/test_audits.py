@@ -170,7 +170,7 @@ class RecordingTest(EngineTestCase):
         for self.load.share in (0.95, 0.95, 0.95, 0.1, 0.1, 0.1):
             self.run_audit()
         files = sorted(self.folder.iterdir())
-        self.assertEqual([False, False, True], ["idle" in path.name for path in files])
+        self.assertEqual([True, False, False], ["idle" in path.name for path in files])
         self.assertEqual({0o600}, {path.stat().st_mode & 0o777 for path in files})
 
     def test_a_folder_that_cannot_be_written_does_not_stop_the_audit(self):
