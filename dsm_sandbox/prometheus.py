@@ -6,12 +6,13 @@ import subprocess
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
+from dsm_sandbox.daemon import Daemon
 from dsm_sandbox.processes import LOOPBACK, Processes, SandboxError, program
 
 NAME = "prometheus"
 
 
-class Prometheus:
+class Prometheus(Daemon):
     """It needs no sandbox: `with Prometheus(folder) as prometheus:` starts and stops it."""
 
     def __init__(
@@ -24,15 +25,6 @@ class Prometheus:
         self._scrape_interval_s = scrape_interval_s
         self._home = folder / NAME
         (self._home / "targets").mkdir(parents=True, exist_ok=True)
-
-    def __enter__(self) -> "Prometheus":
-        self.processes.guard()
-        self.start()
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.stop()
-        self.processes.detach()
 
     def start(self) -> None:
         if self.processes.find(NAME):

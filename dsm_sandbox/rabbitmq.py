@@ -4,6 +4,7 @@ import secrets
 import socket
 from pathlib import Path
 
+from dsm_sandbox.daemon import Daemon
 from dsm_sandbox.processes import LOOPBACK, Processes, program
 
 NAME = "rabbitmq"
@@ -16,7 +17,7 @@ ERLANG_FLAGS = (
 )
 
 
-class RabbitMQ:
+class RabbitMQ(Daemon):
     """It needs no sandbox: `with RabbitMQ(folder) as broker:` starts and stops it."""
 
     def __init__(self, folder: Path) -> None:
@@ -28,15 +29,6 @@ class RabbitMQ:
             secret.write_text(secrets.token_hex(16))
         self._password = secret.read_text()
         self.url = f"rabbit://dsm:{self._password}@{LOOPBACK}:{self.port}/"
-
-    def __enter__(self) -> "RabbitMQ":
-        self.processes.guard()
-        self.start()
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.stop()
-        self.processes.detach()
 
     def start(self) -> None:
         if self.processes.find(NAME):
