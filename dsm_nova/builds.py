@@ -1,5 +1,6 @@
 """The servers that a worker has placed and Nova does not yet list on their hosts."""
 
+import itertools
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -36,16 +37,17 @@ class Builds:
             self._builds = [build for build in self._builds if not _is_retracted(build)]
         return retracted
 
-    def sizes(self, current: Round) -> Floats:
-        """The vCPUs and MB that are still to appear on each host of the round."""
-        sizes, waiting = np.zeros((2, len(current.hosts))), []
-        position = {column: n for n, column in enumerate(current.seen.columns.tolist())}
+    def sizes(self, current: Round) -> Floats | None:
+        """The vCPUs and MB that are still to appear on each host of the round, if any are."""
+        sizes, waiting = None, []
+        position = dict(zip(current.seen.columns.tolist(), itertools.count()))
         for build in self._builds:
             if current.opened_at - build.placed_at > self._patience_s:
                 continue
             if (host := position.get(build.column)) is not None:
                 if build.request.uuid in current.hosts[host].instances:
                     continue
+                sizes = np.zeros((2, len(current.hosts))) if sizes is None else sizes
                 sizes[:, host] += build.request.size
             waiting.append(build)
         self._builds = waiting

@@ -8,11 +8,12 @@ from oslo_log import log
 
 from dsm.core.usage import Floats, Indexes, Mask
 from dsm.telemetry.names import match_hosts
-from dsm_nova.cache import LoadCache
+from dsm_nova.cache import LoadCache, Samples
 
 LOG = log.getLogger(__name__)
 
 NAMES_IN_A_LOG_LINE = 10
+RETABULATE_S = 10
 _key = operator.attrgetter("host", "nodename")
 
 
@@ -20,7 +21,7 @@ class Roster:
     def __init__(self, cache: LoadCache, max_age_s: float) -> None:
         self._cache, self._max_age_s = cache, max_age_s
         self._columns: dict[tuple[str, str], int] = {}
-        self._names: list[str] = []
+        self._samples, self._valid_to = cache.samples(), -np.inf
         self._sample_of: Indexes = np.empty(0, np.intp)
         self._stale: Mask = np.empty(0, bool)
 
@@ -36,24 +37,28 @@ class Roster:
         except KeyError:
             for key in map(_key, hosts):
                 self._columns.setdefault(key, len(self._columns))
-            self._stale = np.pad(self._stale, (0, len(self) - len(self._stale)))
             return self.columns(hosts)
 
     def measure(self, columns: Indexes, now: float) -> tuple[Floats, Floats, Floats]:
         """Each host's shares, NaN if they are stale, its CPU peak, and when it was sampled."""
         samples = self._cache.samples()
-        if len(self._sample_of) < len(self) or (
-            samples.names is not self._names and samples.names != self._names
-        ):
+        if samples is not self._samples or len(self._sample_of) < len(self) or now > self._valid_to:
+            self._tabulate(samples, now)
+        rows = self._table.take(columns, axis=1)
+        return rows[:-2], rows[-2], rows[-1]
+
+    def _tabulate(self, samples: Samples, now: float) -> None:
+        if len(self._sample_of) < len(self) or samples.names != self._samples.names:
             self._match(samples.names)
-        self._names = samples.names
-        which = self._sample_of[columns]
-        taken_at = samples.taken_at[which]
-        fresh = now - taken_at <= self._max_age_s
-        shares = np.where(fresh, samples.shares.take(which, axis=1), np.nan)
-        self._report(columns, np.isnan(shares[0] + shares[1]))
+        taken_at, oldest = samples.taken_at[self._sample_of], now - self._max_age_s
+        fresh = taken_at >= oldest
+        shares = np.where(fresh, samples.shares[:, self._sample_of], np.nan)
         # With no samples to wait for, what has arrived on a host ages by the clock.
-        return shares, samples.cpu_peak[which], np.where(fresh, taken_at, now - self._max_age_s)
+        sampled_at = np.where(fresh, taken_at, oldest)
+        self._table = np.vstack([shares, samples.cpu_peak[self._sample_of], sampled_at])
+        self._samples = samples
+        self._valid_to = taken_at.min(where=fresh, initial=oldest + RETABULATE_S) + self._max_age_s
+        self._report(np.isnan(shares[0] + shares[1]))
 
     def _match(self, names: list[str]) -> None:
         by_host = match_hosts((host for host, _ in self._columns), names)
@@ -62,23 +67,20 @@ class Roster:
         matches = (by_host.get(host) or by_node.get(node, "") for host, node in self._columns)
         self._sample_of = np.array([sample.get(name, -1) for name in matches], np.intp)
 
-    def _report(self, columns: Indexes, stale: Mask) -> None:
-        changed = stale != self._stale[columns]
-        if not changed.any():
-            return
-        self._stale[columns] = stale
-        if lost := self._list(columns[changed & stale]):
+    def _report(self, stale: Mask) -> None:
+        was_stale, self._stale = np.pad(self._stale, (0, len(self) - len(self._stale))), stale
+        if lost := self._list(stale & ~was_stale):
             LOG.warning(
                 "%s: no CPU or memory sample in the last %d s, so judged by allocations. Check "
                 "that dsm-agent or the node exporter runs there, under the name that Nova uses.",
                 lost,
                 self._max_age_s,
             )
-        if found := self._list(columns[changed & ~stale]):
+        if found := self._list(was_stale & ~stale):
             LOG.info("%s: judged by samples again.", found)
 
-    def _list(self, columns: Indexes) -> str:
-        keys = list(self._columns)
+    def _list(self, which: Mask) -> str:
+        keys, columns = list(self._columns), np.flatnonzero(which)
         names = ", ".join(keys[column][0] for column in columns[:NAMES_IN_A_LOG_LINE])
         more = len(columns) - NAMES_IN_A_LOG_LINE
         return f"{names} and {more} more" if more > 0 else names

@@ -34,7 +34,7 @@ class Round:
 
     assessment: formulas.Assessment
     spared: Mask  # Past a limit, but passed by the filters in case they are needed.
-    crowding: Floats | float  # How far past a limit the other workers may be taking each host.
+    penalty: Floats
 
     def __init__(
         self, hosts: list[Any], spec: Any, policy: Policy, roster: Roster, now: float

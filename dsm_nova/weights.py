@@ -11,10 +11,6 @@ from dsm_nova.worker import Worker, this_worker
 
 LOG = log.getLogger(__name__)
 
-# A host past a limit comes after all the others, whatever soft affinity says. Nova's penalties
-# for failed builds and for leaving a cell, a million each, are stronger still.
-OVERLOAD_PENALTY = 1000
-
 
 class _UseWeigher(weights.BaseHostWeigher):
     # Fixed, or Nova would stretch 10% against 11% as far as 10% against 90%.
@@ -42,15 +38,8 @@ class _UseWeigher(weights.BaseHostWeigher):
         hosts = [one.obj for one in weighed]
         if (current := self._worker.round(hosts, spec, type(self))) is None:
             return [0.0] * len(hosts)
-        overload, crowding = current.assessment.overload, np.maximum(current.crowding, 0)
-        penalty = np.where(
-            overload > 0,
-            OVERLOAD_PENALTY * (1 + overload),
-            # Stronger than the score, and weaker than soft affinity, since it is a guess.
-            (np.sign(crowding) + 10 * np.log1p(crowding)) * current.settings.multiplier,
-        )
-        scores = current.assessment.scores.take(self.meters, axis=0).sum(axis=0) - penalty
         positions = current.positions(hosts)
+        scores = current.assessment.scores.take(self.meters, axis=0).sum(axis=0) - current.penalty
         # Rounded, so that like hosts tie for `shuffle_best_same_weighed_hosts`.
         scores = np.rint(scores[positions] * (positions >= 0) * 1000) / 1000
         totals = scores + np.fromiter([one.weight for one in weighed], float, len(weighed))

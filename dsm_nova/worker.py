@@ -85,7 +85,8 @@ class Worker:
     def _assess(self, current: Round) -> int:
         """Returns how many servers this worker has just placed on the round's hosts."""
         hosts, burst = self._ledger.hosts(current.seen)
-        hosts = hosts.receiving(np.maximum(self._builds.sizes(current) - hosts.unseen, 0))
+        if (unbuilt := self._builds.sizes(current)) is not None:
+            hosts = hosts.receiving(np.maximum(unbuilt - hosts.unseen, 0))
         if rivals := [other for other in self._rounds.values() if other is not current]:
             coming = np.zeros((2, len(self._ledger)))
             for rival in rivals:
@@ -96,13 +97,15 @@ class Worker:
             burst[:2] += coming
         typical, settings = self._ledger.typical, current.settings
         current.assessment = formulas.assess(hosts, current.growth, typical, settings)
-        current.crowding, current.version = 0.0, self._version
+        crowding = None
         if self._workers > 1 and (rivals or burst[0].any()):
             # Requests are dealt to the workers in turn, and all of them choose alike.
             more = np.maximum(burst[:2] * self._workers - hosts.unseen, 0)
             if current.request.instances == 1:
                 more += current.growth * (self._workers - 1)
-            current.crowding = formulas.crowding(hosts, more, typical, settings, current.assessment)
+            crowding = formulas.crowding(hosts, more, typical, settings, current.assessment)
+        current.penalty = formulas.penalty(current.assessment, crowding, settings)
+        current.version = self._version
         return int(burst[2].sum())
 
     def _settle(self, now: float, keep: Round | None) -> None:

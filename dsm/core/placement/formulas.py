@@ -13,6 +13,8 @@ from dsm.core.usage import Floats, Indexes, Mask
 
 CPU, MEMORY, LOAD = range(3)  # The rows of limits.
 ROUNDING = 1e-9
+# Above soft affinity's multiplier, and below the million that Nova gives failed builds and cells.
+OVERLOAD_PENALTY = 1000
 # A flavor does not size disk activity or traffic, so they are taken to grow with its vCPUs.
 SIZE_OF_METER = np.array([0, 1, 0, 0])
 
@@ -102,6 +104,16 @@ def crowding(
     """How far past a limit each host would be with `more` vCPUs and MB than were assessed."""
     shares = _by_meter(more / hosts.capacity * settings.looks_ahead) * typical[:, None]
     return (assessment.excess + _limited(shares, settings)).max(axis=0)
+
+
+def penalty(assessment: Assessment, crowding: Floats | None, settings: Settings) -> Floats:
+    """What puts a host that is past a limit last, and one that others may be filling next."""
+    lost = (assessment.overload > 0) * (assessment.overload + 1) * OVERLOAD_PENALTY
+    if crowding is None or crowding.max() <= 0:
+        return lost
+    # It is a guess, so it outweighs the score but not soft affinity.
+    guess = (crowding > 0) * (1 + 10 * np.log1p(np.abs(crowding))) * settings.multiplier
+    return np.where(assessment.overload > 0, lost, guess)
 
 
 def packing_merit(share: Floats) -> Floats:
