@@ -78,7 +78,7 @@ def container() -> None:
 @json_option
 @with_nodes
 def run(nodes: list[Node], mode: str, as_json: bool, **wishes: Any) -> None:
-    """Start a container on the node that RAPD picks. IMAGE is on a node, or in Glance."""
+    """Start a container on the node that RAPD picks. IMAGE is on any node, or in Glance."""
     try:
         request = msgspec.convert({"id": uuid.uuid4().hex, **wishes}, Request)
     except msgspec.ValidationError as error:

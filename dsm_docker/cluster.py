@@ -1,6 +1,6 @@
 """The nodes as they are now, and the same as a snapshot."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime, timezone
 
@@ -61,15 +61,19 @@ class Cluster:
             raise InvalidInput(f"{name_or_id} may be {' or '.join(sorted(ids))}. Give its id.")
         return found[0]
 
-    def snapshot(self, with_image: Collection[str] = ()) -> Snapshot:
-        """`with_image` names the nodes that have the image of a container to be placed."""
+    def snapshot(self) -> Snapshot:
         reports = list(self.reports.values())
-        settled = [(node, one) for node, one in self.containers() if one.state != "arriving"]
+        # By id, since one that moves while the nodes answer may be in two of their reports.
+        settled = {
+            one.request.id: (node, one)
+            for node, one in self.containers()
+            if one.state != "arriving"
+        }.values()
         interval = max(report.interval for report in reports)
         return Snapshot(
             time=datetime.now(timezone.utc),
             interval=interval,
-            hosts=[_host(report, report.name in with_image) for report in reports],
+            hosts=[_host(report) for report in reports],
             servers=[as_server(one.request, node, one) for node, one in settled],
             host_use=history.line_up([(one.samples, one.time) for one in reports], interval),
             server_use=history.line_up(
@@ -92,11 +96,11 @@ def as_server(request: Request, node: str | None = None, now: Container | None =
         state="active" if state == "running" else state,
         movable=why_fixed is None,
         why_fixed=why_fixed,
-        required_traits=_traits([request.network], request.privileged, image=now is None),
+        required_traits=_traits([request.network], request.privileged),
     )
 
 
-def _host(report: Report, has_image: bool) -> Host:
+def _host(report: Report) -> Host:
     arriving = [one for one in report.containers if one.state == "arriving"]
     return Host(
         name=report.name,
@@ -104,11 +108,10 @@ def _host(report: Report, has_image: bool) -> Host:
         memory_mb=report.memory_mb,
         held_vcpus=sum(one.cpus for one in arriving),
         held_memory_mb=sum(one.memory_mb for one in arriving),
-        traits=_traits(list(report.networks), report.allows_privileged, has_image),
+        traits=_traits(list(report.networks), report.allows_privileged),
         cpu_features=report.cpu_features,
     )
 
 
-def _traits(networks: list[str], privileged: bool, image: bool) -> frozenset[str]:
-    flags = ["privileged"] * privileged + ["image"] * image
-    return frozenset([f"network:{name}" for name in networks] + flags)
+def _traits(networks: list[str], privileged: bool) -> frozenset[str]:
+    return frozenset([f"network:{name}" for name in networks] + ["privileged"] * privileged)

@@ -33,12 +33,9 @@ def run(nodes: Sequence[Node], request: Request, mode: str) -> tuple[str, Reques
         if other.request.name == request.name:
             clash = Clash if other.state == "created" else InvalidInput  # It may yet back off.
             raise clash(f"{holder} already has a container called {request.name}.")
-    image, in_glance, suitable = _find_image(cluster, request.image)
-    chosen = choose_host(cluster.snapshot(suitable), as_server(request), mode)
+    chosen = choose_host(cluster.snapshot(), as_server(request), mode)
     node = cluster.nodes[chosen]
-    if in_glance and not node.call("has_image", image, returns=bool):
-        node.call("load_image", image, body=openstack.download(in_glance))
-
+    image = _bring_image(cluster, node, request.image)
     request = _with_address(cluster, chosen, request)
     try:
         node.call("create", request, image)
@@ -62,15 +59,20 @@ def remove(node: Node, request: Request) -> None:
     _free_port(request)
 
 
-def _find_image(cluster: Cluster, name: str) -> tuple[str, object, set[str]]:
-    """Its name on a node, its record if it comes from Glance, and the nodes that can have it."""
-    holders = {n for n, node in cluster.nodes.items() if node.call("has_image", name, returns=bool)}
-    if holders:
-        return name, None, holders
+def _bring_image(cluster: Cluster, node: Node, name: str) -> str:
+    """From the node itself, another node or Glance, in that order. Returns its name there."""
+    for holder in (node, *cluster.nodes.values()):
+        if holder.call("has_image", name, returns=bool):
+            if holder is not node:
+                holder.call("send_image", name, node.address, timeout_s=None)
+            return name
     if openstack.has_credentials() and (image := openstack.find_image(name)):
-        return f"glance/{image.id}", image, set(cluster.nodes)
+        tag = f"glance/{image.id}"
+        if not node.call("has_image", tag, returns=bool):
+            node.call("load_image", tag, body=openstack.download(image))
+        return tag
     raise InvalidInput(
-        f"No node has image {name}. Load it on the nodes, or put it in Glance and set OS_CLOUD."
+        f"No node has image {name}. Load it on one, or put it in Glance and set OS_CLOUD."
     )
 
 

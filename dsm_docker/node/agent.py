@@ -15,14 +15,12 @@ from dsm_docker.channel import Key, Server, in_words
 from dsm_docker.node import checkpoint, networks
 from dsm_docker.node.arrival import Arrivals
 from dsm_docker.node.departure import Departures
-from dsm_docker.node.engine import Engine, Managed, new_config
+from dsm_docker.node.engine import LABEL, Engine, Managed, new_config
 from dsm_docker.node.folder import load
 from dsm_docker.node.meter import Meter
 from dsm_docker.records import Container, Id, Refused, Report, Request
 
 LOG = logging.getLogger(__name__)
-
-SETTLE_EVERY_S = 1
 
 
 class Agent:
@@ -36,7 +34,8 @@ class Agent:
     def serve(self, address: str) -> None:
         engine, arrivals = self._engine, self._arrivals
         calls: list[Callable[..., object]] = [
-            *(self.report, self.create, self.start, self.resize, self._departures.migrate),
+            *(self.report, self.create, self.start, self.resize),
+            *(self._departures.migrate, self._departures.send_image),
             *(engine.remove, engine.has_image, engine.load_image),
             *(arrivals.prepare, arrivals.receive, arrivals.restore),
             *(arrivals.settle, arrivals.release),
@@ -52,7 +51,7 @@ class Agent:
             ) from None
         with lock, Server(address, self._key, calls) as server:
             _repeat(self._meter.sample, self._meter.interval)
-            _repeat(self._settle_moves, SETTLE_EVERY_S)
+            _repeat(self._tidy_up, self._meter.interval)
             LOG.info("%s listens on %s.", self._name, address)
             server.serve_forever()
 
@@ -103,17 +102,24 @@ class Agent:
             samples=history.read(folder.samples, since),
         )
 
-    def _settle_moves(self, _time: float) -> None:
-        for id in {mark.parent.name for mark in self._engine.home.glob("*/*ing.json")}:
-            lock = self._engine.locks[id]
-            if lock.acquire(blocking=False):  # Otherwise the move is under way.
-                try:
-                    self._departures.settle_interrupted(id)
-                    self._arrivals.drop_abandoned(id)
-                except Exception as error:
-                    LOG.warning("The move of %s is not settled yet: %s", id, in_words(error))
-                finally:
-                    lock.release()
+    def _tidy_up(self, _time: float) -> None:
+        """Settle interrupted moves, and forget containers that were removed with Docker."""
+        engine = self._engine
+        listed = engine.api.containers(all=True, filters={"label": LABEL})
+        labels = " ".join(entry["Labels"][LABEL] for entry in listed)
+        for id in [path.name for path in engine.home.iterdir() if path.is_dir()]:
+            folder = engine.folder(id)
+            if (id in labels and not folder.moving()) or not engine.locks[id].acquire(False):
+                continue  # All is well, or a call is at work on it.
+            try:
+                self._departures.settle_interrupted(id)
+                self._arrivals.drop_abandoned(id)
+                if not folder.moving() and id not in engine.managed():
+                    folder.remove()
+            except Exception as error:
+                LOG.warning("The move of %s is not settled yet: %s", id, in_words(error))
+            finally:
+                engine.locks[id].release()
 
 
 def _repeat(task: Callable[[float], None], every_s: float) -> None:
@@ -122,7 +128,9 @@ def _repeat(task: Callable[[float], None], every_s: float) -> None:
             try:
                 task(time.time() // every_s * every_s)
             except Exception as error:
-                LOG.warning("Could not %s: %s", task.__name__.strip("_"), in_words(error))
+                LOG.warning(
+                    "Could not %s: %s", task.__name__.replace("_", " ").strip(), in_words(error)
+                )
             time.sleep(every_s - time.time() % every_s)
 
     threading.Thread(target=loop, daemon=True).start()

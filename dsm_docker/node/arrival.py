@@ -5,6 +5,7 @@ removed, or the source would take its absence for a failure and thaw a second on
 """
 
 import contextlib
+import subprocess
 import time
 from collections.abc import Iterator
 from typing import Any
@@ -61,15 +62,18 @@ class Arrivals:
         with self._engine.locks[id]:
             if (container := self._engine.inspect(copy)) is None:
                 return False
-            state = container.details["State"]
-            if state["Running"] or not self._engine.folder(id).arriving.exists():
+            if not self._engine.folder(id).arriving.exists():
                 return True
-            ran = isoparse(state["FinishedAt"]) - isoparse(state["StartedAt"])
-            if container.status == "created" or ran.total_seconds() < STILLBORN_S:
-                self._drop(id, container)
-                return False
-            if state["ExitCode"]:
-                self._engine.api.start(copy)
+            if not (state := container.details["State"])["Running"]:
+                ran = isoparse(state["FinishedAt"]) - isoparse(state["StartedAt"])
+                if container.status == "created" or ran.total_seconds() < STILLBORN_S:
+                    self._drop(id, container)
+                    return False
+                if state["ExitCode"]:  # This node or its daemon went down meanwhile.
+                    self._engine.api.start(copy)
+            checkpoint.discard(self._engine, container)
+            # On this answer the source deletes the only other copy of the files.
+            subprocess.run(["sync", "--file-system", self._engine.home], check=True)
             return True
 
     def release(self, id: Id, copy: str, move: Migration) -> None:
@@ -78,7 +82,6 @@ class Arrivals:
             if (container := self._engine.inspect(copy)) and folder.arriving.exists():
                 # Again, since the source's last packets may have taught a switch the old port.
                 checkpoint.announce(self._engine, container)
-                checkpoint.discard(self._engine, container)
                 save(folder.last_move, move)
                 folder.arriving.unlink()
 

@@ -46,10 +46,9 @@ def location(engine: Engine, container: Managed, part: Part) -> Path:
 
 def take(engine: Engine, container: Managed) -> None:
     """Freeze it and write out its memory. It stays frozen, so going back needs no restore."""
-    discard(engine, container)
     engine.api.pause(container.docker_id)
     # A frozen container's kernel would go on claiming the address.
-    _in_its_network(container, "ip", "link", "set", "eth0", "arp", "off")
+    _in_its_network(engine, container, "ip", "link", "set", "eth0", "arp", "off")
     if failure := _post(engine, container, "checkpoints", json={"CheckpointID": NAME}):
         raise Refused(f"it cannot be checkpointed: {failure}")
 
@@ -66,30 +65,31 @@ def resume(engine: Engine, container: Managed) -> None:
     """Undo `take`, from wherever it had come to."""
     if container.status == "paused":
         engine.api.unpause(container.docker_id)
-    elif container.status == "exited":  # The node or its daemon went down meanwhile.
+    elif container.status == "exited" and location(engine, container, "memory").exists():
+        # It did not end by itself: the node or its daemon went down while it was frozen.
         try:
             restore(engine, container)
         except Refused:
             engine.api.start(container.docker_id)
+    _in_its_network(engine, container, "ip", "link", "set", "eth0", "arp", "on")
     announce(engine, container)
 
 
 def announce(engine: Engine, container: Managed) -> None:
     """Tell switches and neighbours that the address is here."""
-    now = engine.inspect(container.docker_id)
-    if now and now.status == "running":
-        _in_its_network(now, "ip", "link", "set", "eth0", "arp", "on")
-        _in_its_network(now, "arping", "-U", "-c1", "-Ieth0", str(now.request.address))
+    _in_its_network(engine, container, "arping", "-Uqc1", "-Ieth0", str(container.request.address))
 
 
 def discard(engine: Engine, container: Managed) -> None:
     shutil.rmtree(location(engine, container, "memory"), ignore_errors=True)
 
 
-def _in_its_network(container: Managed, *command: str) -> None:
-    if container.request.address:
-        namespace = f"--net=/proc/{container.details['State']['Pid']}/ns/net"
-        subprocess.run(["nsenter", namespace, *command], check=True, capture_output=True)
+def _in_its_network(engine: Engine, container: Managed, *command: str) -> None:
+    # Asked for afresh, since an old process id may be another's by now.
+    pid = engine.api.inspect_container(container.docker_id)["State"]["Pid"]
+    if pid and container.request.address:
+        # A failure goes to the agent's log, and must not keep a move from being settled.
+        subprocess.run(["nsenter", f"--net=/proc/{pid}/ns/net", *command], check=False)
 
 
 def _post(engine: Engine, container: Managed, path: str, **request: Any) -> str | None:

@@ -10,6 +10,7 @@ from datetime import datetime, timezone
 from typing import Any, get_args
 
 import msgspec
+from docker.utils import parse_repository_tag
 
 from dsm.core.errors import DsmError, Unavailable
 from dsm.core.records import Migration
@@ -52,6 +53,13 @@ class Departures:
             if not arrived:
                 raise Refused(f"left running where it was, since {failure}")
 
+    def send_image(self, image: str, target: str) -> None:
+        node = Node(target, self._key)
+        if not node.call("has_image", image, returns=bool):
+            # For a name without a tag, Docker would save every tag and overwrite the target's.
+            tagged = image if parse_repository_tag(image)[1] else f"{image}:latest"
+            node.call("load_image", None, body=self._engine.api.get_image(tagged))
+
     def settle_interrupted(self, id: str) -> None:
         if self._engine.folder(id).leaving.exists():
             LOG.info(
@@ -60,13 +68,13 @@ class Departures:
 
     def _send(self, container: Managed, target: Node) -> None:
         engine, id = self._engine, container.request.id
-        folder, image = engine.folder(id), container.details["Image"]
-        if not target.call("has_image", image, returns=bool):
-            target.call("load_image", None, body=engine.api.get_image(image))
+        folder = engine.folder(id)
+        self.send_image(container.details["Image"], target.address)
         samples = folder.samples.read_bytes() if folder.samples.exists() else b""
         copy = target.call(
             "prepare", container.request, same_config(container), samples, returns=str
         )
+        checkpoint.discard(engine, container)  # One left by a move that was cut off.
         save(folder.leaving, Leaving(target.address, copy, may_have_started=False))
         checkpoint.take(engine, container)
         for part in get_args(checkpoint.Part):

@@ -47,7 +47,7 @@ class Engine:
     def __init__(self, url: str, share: tuple[float, int] | None, allows_privileged: bool) -> None:
         """`share` is the node's CPUs and MB, if it is less than the whole machine."""
         try:
-            self.api = docker.APIClient(url, timeout=ANSWER_S)
+            self.api = docker.APIClient(url, timeout=ANSWER_S, max_pool_size=1000)
             self.info = self.api.info()
         except DockerException as error:
             raise Unavailable(f"Docker did not answer at {url}: {error}") from None

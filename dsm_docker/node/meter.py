@@ -23,6 +23,7 @@ class Meter:
         self.samples, self.interval = engine.home / "samples", interval
         self._engine = engine
         self._previous: dict[str, Reading | None] = {}
+        self._has_baseline = False  # CPU use is the difference of two readings.
 
     def sample(self, time: float) -> None:
         running = [c for c in self._engine.managed().values() if c.status == "running"]
@@ -44,7 +45,9 @@ class Meter:
             memory = psutil.virtual_memory()
             cpu = psutil.cpu_percent() / 100 * self._engine.cpus
             memory_mb = (memory.total - memory.available) / MB
-        history.record(self.samples, self.interval, time, cpu, memory_mb)
+        if self._has_baseline:
+            history.record(self.samples, self.interval, time, cpu, memory_mb)
+        self._has_baseline = True
 
     def read(self, container: Managed) -> Reading | None:
         """None if it has just stopped."""

@@ -36,15 +36,15 @@ class Agent:
         self.node = Node(self.address, Key(key))
         self.arguments = [
             *("container", "agent", f"--name={self.name}", f"--listen={self.address}"),
-            *(f"--docker={daemon.url}", f"--key={key}", "--interval=2", *options),
+            *(f"--docker={daemon.url}", f"--key={key}", *options),
         ]
         self.start()
 
-    def start(self, share=(f"--cpus={CPUS}", f"--memory={MEMORY_MB}")):
+    def start(self, share=(f"--cpus={CPUS}", f"--memory={MEMORY_MB}"), **how):
         program = [sys.executable, "-m", "tests.integration.docker.faulty_agent", self.fault]
         with (self.daemon.folder / "agent.log").open("a") as log:
             self.process = subprocess.Popen(
-                [*program, *self.arguments, *share], cwd=CHECKOUT, stdout=log, stderr=log
+                [*program, *self.arguments, *share], cwd=CHECKOUT, stdout=log, stderr=log, **how
             )
 
     def stop(self):
@@ -57,12 +57,13 @@ class Agent:
 
 
 class Rig(Fabric):
-    def open(self):
+    def open(self, interval_s=2):
         super().open()
         self.key = make_key(self.folder / "cluster.pem")
         self.agents = {}
         for daemon in self.start_daemons(["node1", "node2", "node3"]):
-            options = ["--allow-privileged"] if daemon.name == "node3" else []
+            options = [f"--interval={interval_s}"]
+            options += ["--allow-privileged"] * (daemon.name == "node3")
             self.agents[daemon.name] = agent = Agent(daemon, self.key, *options)
             self.callback(agent.stop)
         nodes = ",".join(agent.address for agent in self.agents.values())

@@ -2,7 +2,7 @@
 
     python -m tests.integration.docker.faulty_agent FAULT_FILE container agent ...
 
-The file holds `before|after|during FUNCTION crash|fail`, and is removed when the fault strikes.
+The file holds `before|after|during FUNCTION crash|fail|spoil`, and is removed when it strikes.
 """
 
 import functools
@@ -29,7 +29,10 @@ def strike(kind):
         FAULT.unlink()
         if kind == "crash":
             os._exit(9)
-        raise OSError("an injected fault")
+        if kind == "fail":
+            raise OSError("an injected fault")
+        for pages in FAULT.parent.glob("data/containers/*/checkpoints/*/pages-*"):
+            pages.unlink()
 
 
 def make_faulty(owner, name):

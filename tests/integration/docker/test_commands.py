@@ -5,6 +5,8 @@ import os
 import subprocess
 import sys
 
+from docker.types import IPAMConfig, IPAMPool
+
 from dsm_docker.records import Refused
 from tests.integration.docker.base import CPUS, MEMORY_MB, NodesTestCase
 from tests.integration.docker.daemons import IMAGE, NETWORK
@@ -34,6 +36,13 @@ class RunTest(NodesTestCase):
         nodes = [self.start(f"c{n}", cpus=5)["node"] for n in range(3)]
         self.assertEqual(nodes[0], nodes[1])
         self.assertNotEqual(nodes[0], nodes[2])
+
+    def test_the_image_is_fetched_from_another_node(self):
+        seed = self.agents["node1"].daemon.client.containers.create(IMAGE, "true", network="none")
+        seed.commit("rare", changes="ENV FROM=node1")
+        self.start("big", cpus=CPUS, only="node1")
+        self.assertNotEqual("node1", self.start("web", image="rare")["node"])
+        self.assertIn("FROM=node1", self.in_docker("web").attrs["Config"]["Env"])
 
     def test_privileged_needs_a_node_that_allows_it(self):
         refusal = self.start("root", options=["--privileged"], only="node1", status=1)
@@ -133,7 +142,7 @@ class NodeTest(NodesTestCase):
         daemon = self.agents["node1"].daemon
         seed = daemon.client.containers.create(IMAGE, "true", network="none")
         seed.commit("with-volume", changes="VOLUME /data")
-        id = self.start("db", image="with-volume")["id"]
+        id = self.start("db", image="with-volume", only="node1")["id"]
         with self.assertRaisesRegex(Refused, "volume at /data"):
             self.agents["node1"].node.call("migrate", id, self.agents["node2"].address)
         self.assertEqual({"node1": "running"}, self.copies("db"))
@@ -144,10 +153,10 @@ class NodeTest(NodesTestCase):
         )
         self.assertIn("Run one agent for each Docker daemon", second.stderr)
 
-    def test_without_a_share_the_node_is_the_machine(self):
+    def test_a_whole_machine_without_criu(self):
         agent = self.agents["node3"]
         agent.stop()
-        agent.start(share=())
+        agent.start(share=(), env={"PATH": ""})
         self.addCleanup(agent.stop)
 
         def measured():
@@ -156,3 +165,25 @@ class NodeTest(NodesTestCase):
             return node
 
         self.assertEqual(agent.daemon.client.info()["NCPU"], self.eventually(measured)["cpus"])
+        id = self.start("web", only="node3")["id"]
+        with self.assertRaisesRegex(Refused, "its node has no CRIU"):
+            agent.node.call("migrate", id, self.agents["node2"].address)
+        self.assertEqual({"node3": "running"}, self.copies("web"))
+
+    def test_a_local_network_gives_the_address_and_ties_the_container_down(self):
+        daemon = self.agents["node2"].daemon
+        pools = IPAMConfig(pool_configs=[IPAMPool("10.78.0.0/24")])
+        self.addCleanup(daemon.client.networks.create("local", ipam=pools).remove)
+        self.addCleanup(daemon.clear)
+        self.assertEqual("node2", self.start("web", network="local")["node"])
+        (web,) = self.listed()
+        self.assertEqual("10.78.0.2", web["address"])
+        self.assertIn("good only on this node", web["why_fixed"])
+
+    def test_a_container_removed_with_docker_is_forgotten(self):
+        web = self.start("web", only="node1")
+        folder = self.agents["node1"].daemon.folder / "data/dsm" / web["id"]
+        self.eventually(lambda: self.assertTrue(folder.exists()))
+        self.in_docker("web").remove(force=True)
+        self.assertEqual([], self.listed())
+        self.eventually(lambda: self.assertFalse(folder.exists()))

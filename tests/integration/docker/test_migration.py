@@ -10,6 +10,7 @@ from tests.integration.docker.daemons import stop
 # The token and the count are made once and live in the shell's memory, so a restart shows.
 COUNTER = """
 mkdir /www; head -c 9 /dev/urandom | base64 > /www/file; rm /bin/vi; ln -s /etc/passwd /link
+rm -r /lib; mkdir /lib
 token=$(head -c 9 /dev/urandom | base64); n=0; httpd -h /www
 while :; do n=$((n + 1)); echo $token $n > /www/new; mv /www/new /www/count; sleep 0.3; done
 """
@@ -62,9 +63,11 @@ class MoveTest(MigrationTestCase):
             moved = self.in_docker("counter")
             self.assertEqual(before["HostConfig"], moved.attrs["HostConfig"])
             self.assertEqual(before["Config"] | {"Image": before["Image"]}, moved.attrs["Config"])
-            script = "test ! -L /bin/vi && readlink /link && cat /sys/class/net/eth0/address"
+            script = (
+                "stat -c%a / /bin/vi /lib/* 2>&-; readlink /link; cat /sys/class/net/eth0/address"
+            )
             self.assertEqual(
-                ["/etc/passwd", self.counter["mac"]],
+                ["755", "/etc/passwd", self.counter["mac"]],
                 moved.exec_run(["sh", "-c", script]).output.decode().split(),
             )
             stats = moved.stats(stream=False, one_shot=True)
@@ -85,6 +88,16 @@ class MoveTest(MigrationTestCase):
 
     def sockets(self):
         return self.in_docker("counter").exec_run("netstat -tn").output.decode()
+
+    def test_one_that_ends_by_itself_meanwhile_is_not_started_again(self):
+        self.counter = self.start("counter", only="node1", network="none")
+        self.agents["node1"].fault.write_text("before take crash")
+        with self.assertRaises(DsmError):
+            self.move("node1", "node2")
+        self.agents["node1"].process.wait(60)
+        self.agents["node1"].daemon.client.containers.get("counter").stop(timeout=0)
+        self.agents["node1"].revive()
+        self.eventually(lambda: self.assertEqual({"node1": "exited"}, self.copies("counter")))
 
     def test_a_full_target_refuses_before_anything_is_frozen(self):
         self.start("big", cpus=12, only="node2", network="none")
@@ -107,7 +120,7 @@ class CutOffTest(MigrationTestCase):
                 try:
                     self.move(here, there)
                 except DsmError as error:
-                    self.assertRegex(str(error), "did not answer|injected fault")
+                    self.assertRegex(str(error), "did not answer|injected fault|not be restored")
                 self.eventually(lambda agent=agent: self.assertFalse(agent.fault.exists()))
                 if fault.endswith("crash"):
                     agent.process.wait(60)
@@ -147,7 +160,7 @@ class CutOffTest(MigrationTestCase):
         self.cut(
             [
                 ("target", "before receive fail", "source"),
-                ("target", "before restore fail", "source"),
+                ("target", "before restore spoil", "source"),
                 ("target", "after restore fail", "target"),
             ]
         )
