@@ -51,7 +51,8 @@ class Engine:
             self.info = self.api.info()
         except DockerException as error:
             raise Unavailable(f"Docker did not answer at {url}: {error}") from None
-        self.cpus, self.memory_mb = share or (self.info["NCPU"], self.info["MemTotal"] // MB)
+        machine: tuple[float, int] = self.info["NCPU"], self.info["MemTotal"] // MB
+        self.cpus, self.memory_mb = share or machine
         self.is_whole_machine, self.allows_privileged = share is None, allows_privileged
         self.docker_root = Path(self.info["DockerRootDir"])
         # On Docker's own file system, so that what arrives can be renamed into place.

@@ -58,7 +58,7 @@ class _Round:
         """Those that grow come last, and get as much as their host has left."""
         snapshot, limits = self._snapshot, self._limits
         free, servers = Rules(snapshot).free[:2], list(snapshot.servers)
-        grows = (limits.wanted > limits.now).any(axis=0)
+        grows = (limits.wanted > limits.now).sum(axis=0) > 0
         for n in grows.argsort(kind="stable"):
             host, now = snapshot.placement[n], limits.now[:, n]
             room = np.floor((np.maximum(free[:, host], 0) + ROUNDING) * (100, 1)) / (100, 1)

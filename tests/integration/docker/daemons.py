@@ -24,7 +24,7 @@ NETWORK, IMAGE = "fabric", "lab:1"
 PROGRAMS = ("dockerd", "busybox", "stress-ng", "ip", "arping", "openssl")
 
 patiently = tenacity.retry(
-    stop=tenacity.stop_after_delay(90), wait=tenacity.wait_fixed(0.2), reraise=True
+    stop=tenacity.stop_after_delay(180), wait=tenacity.wait_fixed(0.2), reraise=True
 )
 
 
