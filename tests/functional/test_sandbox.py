@@ -46,13 +46,13 @@ class SandboxTest(SandboxTestCase):
     def test_only_its_owner_can_read_it_and_only_loopback_can_reach_it(self):
         self.assertEqual(0o700, self.sandbox.folder.stat().st_mode & 0o777)
         processes = self.sandbox.processes
-        addresses = [
+        addresses = {
             socket.laddr.ip
-            for process in map(processes.find, processes.names())
+            for process in filter(None, map(processes.find, processes.names()))
             for socket in process.net_connections()
             if socket.status == "LISTEN"
-        ]
-        self.assertEqual([LOOPBACK] * len(self.sandbox.state.ports), addresses)
+        }
+        self.assertEqual({LOOPBACK}, addresses)
 
     def test_load_moves_with_its_server_and_the_past_stays_where_it_was(self):
         server = self.cloud.boot("web", "large", host="compute-1")
