@@ -3,9 +3,6 @@
 import itertools
 from typing import Any, NamedTuple
 
-import numpy as np
-
-from dsm.core.usage import Floats
 from dsm_nova.request import Request
 from dsm_nova.rounds import Round
 
@@ -37,9 +34,9 @@ class Builds:
             self._builds = [build for build in self._builds if not _is_retracted(build)]
         return retracted
 
-    def sizes(self, current: Round) -> Floats | None:
-        """The vCPUs and MB that are still to appear on each host of the round, if any are."""
-        sizes, waiting = None, []
+    def waiting(self, current: Round) -> list[tuple[int, Request]]:
+        """Those that are still to appear on one of the round's hosts, each with its position."""
+        kept, waiting = [], []
         position = dict(zip(current.seen.columns.tolist(), itertools.count()))
         for build in self._builds:
             if current.opened_at - build.placed_at > self._patience_s:
@@ -47,11 +44,10 @@ class Builds:
             if (host := position.get(build.column)) is not None:
                 if build.request.uuid in current.hosts[host].instances:
                     continue
-                sizes = np.zeros((2, len(current.hosts))) if sizes is None else sizes
-                sizes[:, host] += build.request.size
-            waiting.append(build)
-        self._builds = waiting
-        return sizes
+                waiting.append((host, build.request))
+            kept.append(build)
+        self._builds = kept
+        return waiting
 
 
 def _is_retracted(build: Build) -> bool:

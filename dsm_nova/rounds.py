@@ -84,6 +84,21 @@ class Round:
         self._listed = kept, positions[keep]
         return kept
 
+    def favourites_of(self, rivals: list["Round"]) -> list[tuple[int, Request]]:
+        """Which of this round's hosts other requests are about to claim."""
+        return [
+            (host, rival.request)
+            for rival in rivals
+            if rival.favourite is not None
+            for host in np.flatnonzero(self.seen.columns == rival.seen.columns[rival.favourite])
+        ]
+
+    def total(self, servers: list[tuple[int, Request]]) -> Floats:
+        sizes = np.zeros((2, len(self.hosts)))
+        for host, request in servers:
+            sizes[:, host] += request.size
+        return sizes
+
     def chosen(self) -> int | None:
         """The host that Nova took. It tells no plug-in, but adds the server to the host's state."""
         favourite = self.favourite

@@ -71,11 +71,11 @@ class Worker:
         current = Round(hosts, spec, self._policy, self._roster, now)
         self._ledger.grow(len(self._roster))
         self._ledger.observe(current.seen, current.news, now)
-        just_placed = self._assess(current)
+        unbuilt = self._assess(current)
 
         # Nova never takes back a host that a filter dropped: not for a request's later servers,
         # nor when a rival takes the room first. Each host has room for one, so keep one for each.
-        rivals = (just_placed + len(self._rounds)) * self._workers
+        rivals = (unbuilt + len(self._rounds)) * self._workers
         wanted = current.request.instances + rivals if self.ranks else 1
         eligible = ~current.settings.strict | current.request.leaves_a_host
         current.spared = np.zeros(len(hosts), bool)
@@ -83,30 +83,31 @@ class Worker:
         return current
 
     def _assess(self, current: Round) -> int:
-        """Returns how many servers this worker has just placed on the round's hosts."""
-        hosts, burst = self._ledger.hosts(current.seen)
-        if (unbuilt := self._builds.sizes(current)) is not None:
-            hosts = hosts.receiving(np.maximum(unbuilt - hosts.unseen, 0))
-        if rivals := [other for other in self._rounds.values() if other is not current]:
-            coming = np.zeros((2, len(self._ledger)))
-            for rival in rivals:
-                if rival.favourite is not None:
-                    coming[:, rival.seen.columns[rival.favourite]] += rival.request.size
-            coming = coming.take(current.seen.columns, axis=1)
-            hosts = hosts.receiving(coming)
-            burst[:2] += coming
-        typical, settings = self._ledger.typical, current.settings
+        """Returns how many of this worker's servers are still to appear on the round's hosts."""
+        hosts, typical, settings = (
+            self._ledger.hosts(current.seen),
+            self._ledger.typical,
+            current.settings,
+        )
+        waiting = self._builds.waiting(current)
+        rivals = [other for other in self._rounds.values() if other is not current]
+        if waiting:
+            hosts = hosts.receiving(np.maximum(current.total(waiting) - hosts.unseen, 0))
+        if claiming := current.favourites_of(rivals):
+            hosts = hosts.receiving(current.total(claiming))
         current.assessment = formulas.assess(hosts, current.growth, typical, settings)
+
         crowding = None
-        if self._workers > 1 and (rivals or burst[0].any()):
-            # Requests are dealt to the workers in turn, and all of them choose alike.
-            more = np.maximum(burst[:2] * self._workers - hosts.unseen, 0)
-            if current.request.instances == 1:
-                more += current.growth * (self._workers - 1)
+        if self._workers > 1 and (rivals or waiting):
+            # Requests are dealt to the workers in turn, and all of them choose alike. A request
+            # for several servers has no such echo.
+            echoed = current.total([(n, r) for n, r in waiting + claiming if r.instances == 1])
+            echoed += current.growth * (current.request.instances == 1)
+            more = echoed * (self._workers - 1)
             crowding = formulas.crowding(hosts, more, typical, settings, current.assessment)
         current.penalty = formulas.penalty(current.assessment, crowding, settings)
         current.version = self._version
-        return int(burst[2].sum())
+        return len(waiting)
 
     def _settle(self, now: float, keep: Round | None) -> None:
         """Enter the choices that Nova has made since, and forget requests that came to nothing."""
@@ -116,7 +117,7 @@ class Worker:
             over = other.spec() is None or now - other.opened_at > LONGEST_CLAIM_S
             if (chosen := other.chosen()) is not None:
                 request, column, placed_at, _ = self._builds.add(other, chosen)
-                self._ledger.place(column, request.size, placed_at, alone=request.instances == 1)
+                self._ledger.place(column, request.size, placed_at)
             elif not over:
                 continue
             del self._rounds[thread]

@@ -79,10 +79,10 @@ class Bursts(SchedulerTestCase):
 
     def test_a_host_stays_a_candidate_while_rivals_may_take_the_room_of_the_others(self):
         self.scheduler.measure(cool=reading(), hot=reading(0.95))
-        self.scheduler.place([host("cool"), host("hot")], small())
+        self.scheduler.place([host("cool"), host("hot")], rival := small())
         self.assertEqual(["cool", "hot"], self.ranked([host("cool"), host("hot")]))
-        self.scheduler.clock.now += 31
-        self.assertEqual(["cool"], self.ranked([host("cool"), host("hot")]))
+        built = host("cool", instances={rival.instance_uuid: None})
+        self.assertEqual(["cool"], self.ranked([built, host("hot")]))
 
     def test_memory_does_not_grow_with_requests(self):
         def run(requests):

@@ -8,15 +8,12 @@ import numpy as np
 from dsm.core.placement import formulas
 from dsm.core.usage import Floats, Indexes
 
-BURST_S = 30
-
 # The rows of the table. A pair is vCPUs and MB.
 _EXPECTED = slice(0, 2)  # The allocations that Nova shows, or soon will.
 _UNSAMPLED = slice(2, 4)  # Arrived since the last sample.
 _WARMING = slice(4, 6)  # Arrived before it, and not yet fully in use.
-_BURST = slice(6, 9)  # Just placed by this scheduler: by lone requests, and servers in all.
-_ARRIVED_AT, _SAMPLED_AT, _PLACED_AT = 9, 10, 11
-_BLANK = np.array([np.nan] * 2 + [0] * 7 + [-np.inf] * 3)[:, None]
+_ARRIVED_AT, _SAMPLED_AT = 6, 7
+_BLANK = np.array([np.nan] * 2 + [0] * 4 + [-np.inf] * 2)[:, None]
 
 
 class Sighting(NamedTuple):
@@ -69,18 +66,16 @@ class Ledger:
         # Nova shows a placement only once the compute node has claimed it.
         unshown = (rows[_UNSAMPLED] + rows[_WARMING]) * (rows[_ARRIVED_AT] > now - self._warm_up_s)
         np.minimum(np.fmax(expected, shown), shown + unshown, out=expected)
-        rows[_BURST] *= rows[_PLACED_AT] > now - BURST_S
         self._table[:, seen.columns] = rows
         if resampled:
             self._learn(seen)
 
-    def place(self, column: int, size: Floats, now: float, *, alone: bool) -> None:
-        """Count a server that this scheduler placed, `alone` if by a request of its own."""
+    def place(self, column: int, size: Floats, now: float) -> None:
+        """Count a server that this scheduler placed."""
         host = self._table[:, column]
         host[_EXPECTED] += size
         host[_UNSAMPLED] += size
-        host[_BURST] += (size[0] * alone, size[1] * alone, 1)
-        host[_ARRIVED_AT] = host[_PLACED_AT] = max(now, host[_ARRIVED_AT])
+        host[_ARRIVED_AT] = max(now, host[_ARRIVED_AT])
 
     def retract(self, column: int, size: Floats) -> None:
         host = self._table[:, column]
@@ -89,16 +84,15 @@ class Ledger:
         host[_UNSAMPLED] -= unsampled
         host[_WARMING] = np.maximum(host[_WARMING] - (size - unsampled), 0)
 
-    def hosts(self, seen: Sighting) -> tuple[formulas.Hosts, Floats]:
-        """The hosts with all that is on its way, and this scheduler's last burst on each."""
+    def hosts(self, seen: Sighting) -> formulas.Hosts:
+        """The hosts with all that is on its way."""
         rows = self._table.take(seen.columns, axis=1)
         unseen = np.minimum(rows[_UNSAMPLED] + rows[_WARMING], rows[_EXPECTED])
         # Servers that were deleted again before a sample showed them take no memory.
         unsampled = np.minimum(rows[_UNSAMPLED], seen.allocated)
-        hosts = formulas.Hosts(
+        return formulas.Hosts(
             seen.capacity, seen.measured, rows[_EXPECTED], unseen, unsampled, seen.cpu_peak
         )
-        return hosts, rows[_BURST]
 
     def _fade(self, rows: Floats, sampled_at: Floats) -> None:
         """A server shows in the samples by degrees, as it boots and takes on work."""
@@ -111,7 +105,7 @@ class Ledger:
 
     def _learn(self, seen: Sighting) -> None:
         """Full hosts are no candidates, so the others count as they were last seen."""
-        hosts, _ = self.hosts(seen)
+        hosts = self.hosts(seen)
         settled = hosts.allocated - hosts.unseen
         self._lessons[:, seen.columns] = np.concatenate([hosts.capacity, hosts.measured, settled])
         self.typical = self._typical_use()
