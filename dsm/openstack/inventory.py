@@ -13,6 +13,7 @@ from dsm.core.records import Group, Host, Migration, Server
 from dsm.core.snapshot import Snapshot
 from dsm.core.usage import Usage
 from dsm.openstack.api import Document
+from dsm.openstack.blends import unblend
 from dsm.openstack.cloud import Cloud
 from dsm.openstack.flavors import with_flavors
 from dsm.openstack.hosts import Node, as_hosts, read_nodes
@@ -20,6 +21,7 @@ from dsm.openstack.migrations import as_migrations
 from dsm.openstack.mirror import Mirror
 from dsm.openstack.servers import HOST, as_group, as_server, hinted_groups
 from dsm.telemetry.base import Telemetry, Window
+from dsm.telemetry.store import Store
 
 # The longest that a server or host can be told to rest, and so the least that is remembered.
 MEMORY = timedelta(hours=12)
@@ -51,7 +53,9 @@ class Inventory:
 
     def measure(self, telemetry: Telemetry, window: Window) -> Snapshot:
         host_use = telemetry.host_use(self.hosts, window)
-        return self.snapshot(window, host_use, telemetry.server_use(self.servers, window))
+        snapshot = self.snapshot(window, host_use, telemetry.server_use(self.servers, window))
+        # A store works its samples out from counters. The sandbox's are of one instant.
+        return unblend(snapshot) if isinstance(telemetry, Store) else snapshot
 
 
 def take_snapshot(cloud: Cloud, telemetry: Telemetry, window: Window, settings: Any) -> Snapshot:

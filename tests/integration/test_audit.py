@@ -28,7 +28,7 @@ class PrometheusAuditTest(AuditTestCase):
 
     def test_a_hot_host_is_relieved_and_an_outage_is_named(self):
         random, hosts = np.random.default_rng(1), {}
-        for host, mean in [*[("compute-1", 0.6)] * 6, ("compute-2", 0.12), ("compute-3", 0.12)]:
+        for host, mean in [*[("compute-1", 0.88)] * 4, ("compute-2", 0.12), ("compute-3", 0.12)]:
             server = self.cloud.boot(flavor="large", host=host)
             self.world.set_load(server, cpu=planetlab_like(mean, random), memory=0.4)
             hosts[server] = host
