@@ -5,6 +5,8 @@ from dsm_sandbox.processes import wait_for
 from dsm_sandbox.world import Fault
 from tests.functional.audits import AuditTestCase
 
+IDLE = "Nothing to do."
+
 
 class ContinuousTest(AuditTestCase):
     def start(self, strategy, parameters=None, **fields):
@@ -26,8 +28,9 @@ class ContinuousTest(AuditTestCase):
             self.wait_for_runs(2)
             plans = self.cloud.plans(self.audit)
             newest = max(plans, key=lambda plan: plan["created_at"], default={})
-            ended = all(plan["state"] in ENDED for plan in plans)
-            return ended and newest.get("status_message") == "Nothing to do."
+            # Watcher starts even a plan with no steps, so such a one may be ongoing.
+            ended = all(p["state"] in ENDED or p["status_message"] == IDLE for p in plans)
+            return ended and newest.get("status_message") == IDLE
 
         wait_for(idle, "the audit to settle")
 
