@@ -44,7 +44,7 @@ def read_config(*paths: Path, url: str | None = None, driver: str | None = None)
             conf(files, default_config_files=[], default_config_dirs=[])
         except cfg.ConfigFileParseError as error:
             # oslo.config quotes the line, which may hold a password.
-            raise InvalidInput(f"{str(error).partition(': ')[0]}.") from None
+            raise InvalidInput(f"{str(error.msg).partition(': ')[0]}.") from None
         except cfg.Error as error:
             raise InvalidInput(str(error)) from None
     options.register(conf)
