@@ -39,7 +39,10 @@ def start_scheduler(sandbox, nova_conf=None, **settings):
     log.write_text("")
     sandbox.configure(nova_conf={**NOVA_CONF, **(nova_conf or {})}, **settings)
     sandbox.start("nova-scheduler")
-    if sandbox.state.settings.scheduler_workers > 1:
+    # The sandbox takes DSM's listener, which comes first, for the scheduler's own.
+    workers = sandbox.state.settings.scheduler_workers
+    wait_for(lambda: log.read_text().count("Starting scheduler node") >= workers, "the workers")
+    if workers > 1:
         # Nova's workers inherit one open connection to Placement, and garble it in a burst.
         sandbox.restart("placement")
     wait_for_readings(sandbox, len(HOSTS))
