@@ -121,7 +121,8 @@ def serve(name: str, application: Any, finish: Callable[[], object] = lambda: No
 
     address = (LOOPBACK, STATE.ports[name])
     server = wsgi.Server(address, application, numthreads=16, request_queue_size=512, timeout=600)
-    server.keep_alive_conn_limit = 1000
+    # The scheduler calls these two before it forks, and its workers would share an open socket.
+    server.keep_alive_conn_limit = 0 if name in ("keystone", "placement") else 1000
     server.prepare()
     thread = threading.Thread(target=server.serve, daemon=True)
     thread.start()
