@@ -36,6 +36,8 @@ class Experiment:
         self.boot(9)
         if self.by_use:
             self.run("dsm_rightsize", mode="paper")
+            # A resize holds both sizes for a moment, so one may find the busiest host full.
+            self.run("dsm_consolidate", spare_hosts=0, rest_minutes=0)
         return self
 
     def fill(self):
