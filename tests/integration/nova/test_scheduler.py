@@ -98,6 +98,7 @@ class Scheduler(unittest.TestCase):
 
     def test_reports_and_boots_resume_after_the_broker_restarts(self):
         cloud.start_scheduler(self.sandbox, scheduler_workers=1, eventlet=False)
+        self.assertIn(self.boot(), COOL)
         self.sandbox.stop("rabbitmq", "nova")
         for name in cloud.NAMES[:-1]:
             self.sandbox.world.set_load(name, cpu=0.95, memory=0.4)
