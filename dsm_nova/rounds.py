@@ -87,7 +87,7 @@ class Round:
     def favourites_of(self, rivals: list["Round"]) -> list[tuple[int, Request]]:
         """Which of this round's hosts other requests are about to claim."""
         return [
-            (host, rival.request)
+            (int(host), rival.request)
             for rival in rivals
             if rival.favourite is not None
             for host in np.flatnonzero(self.seen.columns == rival.seen.columns[rival.favourite])
