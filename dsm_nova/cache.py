@@ -6,6 +6,7 @@ has one client for each scheduler.
 """
 
 import mmap
+import os
 import struct
 import threading
 import time
@@ -25,7 +26,7 @@ from dsm.telemetry.base import LoadSource, Reading
 LOG = log.getLogger(__name__)
 
 SHARED_BYTES = 64 << 20  # Enough for 200,000 hosts. Untouched pages cost nothing.
-FIRST_READING_WAIT_S = 5
+READING_WAIT_S = 5
 _HEADER = struct.Struct("II")  # The checksum and the length of what follows.
 _NO_PEAK = np.full(3, np.nan)
 
@@ -45,16 +46,17 @@ class LoadCache:
         self._shared = mmap.mmap(-1, SHARED_BYTES)
         self._checksum: int | None = None
         self._peaks: dict[str, Floats] = {}
+        self._reading = threading.Lock()
         self.publish({})
         self.samples()
 
     def follow(self, source: LoadSource, interval_s: float) -> None:
+        _keep_forks_out_of(self._reading)
         tried = threading.Event()
         threading.Thread(
             target=self._refresh, args=(source, interval_s, tried), name="dsm-load", daemon=True
         ).start()
-        # The first reading also imports modules, which a fork must not catch half done.
-        tried.wait(FIRST_READING_WAIT_S)
+        tried.wait(READING_WAIT_S)
 
     def publish(self, readings: Mapping[str, Reading]) -> None:
         names = sorted(readings)
@@ -88,7 +90,8 @@ class LoadCache:
         failing, hosts = False, None
         while True:
             try:
-                self.publish(readings := source.readings())
+                with self._reading:
+                    self.publish(readings := source.readings())
             except Exception as error:
                 if not failing:
                     LOG.warning(
@@ -104,3 +107,20 @@ class LoadCache:
                 failing, hosts = False, len(readings)
             tried.set()
             time.sleep(interval_s)
+
+
+def _keep_forks_out_of(reading: "threading.Lock") -> None:
+    """A worker forked in mid-reading could inherit a library's lock that nobody will release.
+
+    A reading that outlasts the wait is stuck on its socket, and holds no such lock.
+    """
+    held: list[bool] = []
+
+    def hold() -> None:
+        held.append(reading.acquire(timeout=READING_WAIT_S))
+
+    def let_go() -> None:
+        if held.pop():
+            reading.release()
+
+    os.register_at_fork(before=hold, after_in_parent=let_go, after_in_child=let_go)
