@@ -21,9 +21,7 @@ class Strategy(NamedTuple):
 
 
 STRATEGIES = {
-    "balance": Strategy(
-        migration.balance, migration_parameters.BalanceParameters, load.HISTORY_S
-    ),
+    "balance": Strategy(migration.balance, migration_parameters.BalanceParameters, load.HISTORY_S),
     "consolidate": Strategy(
         migration.consolidate, migration_parameters.ConsolidateParameters, load.HISTORY_S
     ),

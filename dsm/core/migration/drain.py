@@ -8,6 +8,8 @@ from dsm.core.migration.projection import Projection
 from dsm.core.migration.spare import Spare
 from dsm.core.usage import Indexes, Mask
 
+PATIENCE = 1000  # Servers tried in vain, after which the rest can wait for the next audit.
+
 
 def drain(cloud: Projection, spare: Spare, low: Mask) -> None:
     """Choose the hosts that stay before anything moves, so that no server moves twice."""
@@ -17,7 +19,7 @@ def drain(cloud: Projection, spare: Spare, low: Mask) -> None:
     surplus = spare.surplus([host for host in candidates if host not in obstacles])
     keepers = np.flatnonzero(cloud.receives & ~surplus)
 
-    patience = cloud.policy.waste
+    patience = PATIENCE
     for host in candidates:
         if not (cloud.settled[host] and spare.could_lose(host, spare.excess)):
             continue
@@ -82,7 +84,7 @@ def _largest_first(cloud: Projection, host: int) -> list[int]:
 
 
 def _place(cloud: Projection, server: int, keepers: Indexes) -> int | None:
-    """The safe host of whose remaining room, in use and in allocation, the server takes least."""
+    """The safe host on which the server takes least: in pressure, and of the free allocation."""
     record, limits, margin = cloud.snapshot.servers[server], cloud.limits, cloud.policy.drain_margin
     for hosts in widening(cloud, keepers):
         before = cloud.load.of(hosts)
@@ -97,9 +99,8 @@ def _place(cloud: Projection, server: int, keepers: Indexes) -> int | None:
             safe &= preference == preference[safe].max()
         if cloud.policy.drains_by_roulette:
             return spin_roulette(cloud, server, hosts[safe])
-        use_taken = 1 - (1 - pressure) / np.maximum(
-            1 - limits.pressure(before, hosts, margin), 1e-9
-        )
+        # A volatile server adds least where others already vary, so such servers share a margin.
+        use_taken = pressure - limits.pressure(before, hosts, margin)
         free = np.maximum(cloud.rules.free.take(hosts, axis=1), 1e-9)
         allocation_taken = (cloud.rules.sizes[:, server, None] / free).max(axis=0)
         return int(hosts[np.where(safe, use_taken + allocation_taken, np.inf).argmin()])

@@ -25,12 +25,13 @@ class Limits:
         self.thresholds = np.array([upper, parameters.memory_threshold or upper, upper])
         gauges = np.array(policy.gauges, float)
         self._gauges = gauges / (gauges @ self.thresholds)[:, None]
-        self._spread = policy.tail if policy.hot_margin else 0
+        self._error_scale = policy.error_scale
 
     def gauge(self, amounts: Floats, hosts: Indexes) -> Floats:
         """Turn cores, MB and Mbit/s into the policy's loads, on which 1 is the threshold."""
         shares = amounts / _for_hosts(self.sizes, hosts, like=amounts)
-        return (self._gauges @ shares.reshape(3, -1)).reshape(len(self._gauges), *shares.shape[1:])
+        loads: Floats = self._gauges @ shares.reshape(3, -1)
+        return loads.reshape(len(loads), *shares.shape[1:])
 
     def pressure(self, load: Floats, hosts: Indexes, margin: float = 0) -> Floats:
         """The highest gauge, with `margin` standard deviations added to the forecast."""
@@ -40,7 +41,7 @@ class Limits:
     def overload(self, load: Floats, hosts: Indexes) -> Floats:
         """The mean excess over the threshold, if errors are logistic: real load has long tails."""
         excess = self.gauge(load[LEVEL], hosts) - 1
-        scale = self._spread * self.gauge(np.sqrt(load[VARIANCE]), hosts) + 1e-12
+        scale = self._error_scale * self.gauge(np.sqrt(load[VARIANCE]), hosts) + 1e-12
         return (scale * np.logaddexp(0, excess / scale)).sum(axis=0)
 
     def left(self, load: Floats, hosts: Indexes) -> Floats:
@@ -48,7 +49,7 @@ class Limits:
         return _for_hosts(self._usable, hosts, like=load[LEVEL]) - load[LEVEL]
 
     def fits(self, load: Floats, hosts: Indexes) -> Mask:
-        return (self.left(load, hosts) >= 0).all(axis=0)
+        return self.left(load, hosts).min(axis=0) >= 0
 
 
 def _for_hosts(table: Floats, hosts: Indexes, like: Floats) -> Floats:

@@ -12,6 +12,7 @@ from dsm.core.usage import Floats, Indexes, Usage
 
 HISTORY_S = 12 * 3600
 MAX_SAMPLES = 720  # Bounds the work where samples are seconds apart.
+LULL_SAMPLES = 12
 LEVEL, VARIANCE = range(2)
 CPU, MEMORY, NETWORK = range(3)
 
@@ -38,7 +39,7 @@ class Load:
         self.hosts = _forecast(self.past)
         self.hosts[VARIANCE, CPU] += snapshot.sum_by_host(self._doubt)
         self.hosts *= self.host_is_measured
-        self._first_level = self.hosts[LEVEL].copy()
+        self._before_the_plan = self.hosts[LEVEL].copy()
 
     @functools.cached_property
     def servers(self) -> Floats:
@@ -58,12 +59,12 @@ class Load:
         gone = self.servers.take(servers, axis=2) * self.server_is_measured.take(servers, axis=1)
         return np.maximum(self.hosts[..., host, None] - gone, 0)
 
-    def discount_lulls(self, samples: int) -> None:
-        """Expect no less of a host than it averaged over its last samples."""
+    def discount_lulls(self) -> None:
+        """From here on, expect no less of a host than it has averaged lately."""
         for resource, meter in enumerate(self.past):
-            recent = meter[:, -samples:]
+            recent = meter[:, -LULL_SAMPLES:]
             mean = np.nansum(recent, axis=1) / np.maximum((~np.isnan(recent)).sum(axis=1), 1)
-            lull = mean * self.host_is_measured - self._first_level[resource]
+            lull = mean * self.host_is_measured - self._before_the_plan[resource]
             self.hosts[LEVEL, resource] += lull.clip(0)
 
 

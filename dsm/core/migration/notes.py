@@ -21,11 +21,13 @@ def note_exclusions(cloud: Projection) -> None:
             silence = _silence(meter, meters[meter], snapshot.interval)
             cloud.plan.note(host.name, f"{silence} Check its exporter and its name in telemetry.")
 
-    for failing in cloud.failing:
-        cloud.plan.note(cloud.name(failing), "Moves to it keep failing, so it is sent none for now.")
+    for failing in cloud.rests.destinations:
+        cloud.plan.note(
+            cloud.name(failing), "Moves to it keep failing, so it is sent none for now."
+        )
 
     watched = cloud.awake & load.host_is_measured
-    for blind in np.flatnonzero(~load.server_is_measured[CPU]):
+    for blind in np.flatnonzero(~load.server_is_measured[CPU]).tolist():
         server = snapshot.servers[blind]
         if server.state == "active" and server.host and watched[snapshot.placement[blind]]:
             series = snapshot.server_use.cpu[[blind]]

@@ -11,9 +11,13 @@ class Policy:
     window: int
     alarm_samples: int
     alarm_level: float
-    # Standard deviations over the forecast: to call a host hot, and to fill it from a drained one.
+    # Standard deviations over the forecast: to call the cloud crowded, to call a host hot, and to
+    # fill one from a drained host. Each is wider than the last, so no step undoes another.
+    wake_margin: float
     hot_margin: float
     drain_margin: float
+    # The scale of the forecast's errors over the next while, in standard deviations of the next.
+    error_scale: float
     # How far a server's CPU use may be from one sample of it, as a share of its vCPUs.
     doubt: float
     # The overload that a move must be expected to save, as a share of the threshold: once, and
@@ -25,11 +29,6 @@ class Policy:
     lower_threshold: float | None
     low_hosts_receive: bool
     drains_by_roulette: bool
-    lasting: int = 12
-    wake_margin: float = -1
-    crowd: float = 1
-    tail: float = 1.5
-    waste: int = 300
 
 
 SAFE = Policy(
@@ -37,10 +36,12 @@ SAFE = Policy(
     window=24,
     alarm_samples=2,
     alarm_level=0.95,
+    wake_margin=0.9,
     hot_margin=1.3,
-    drain_margin=1.6,
-    doubt=0.4,
-    move_price=0.009,
+    drain_margin=1.7,
+    error_scale=1.5,
+    doubt=0.17,
+    move_price=0.008,
     copy_price=0.02,
     shortlist=0.95,
     lower_threshold=None,
@@ -53,8 +54,10 @@ PAPER = Policy(
     window=3,
     alarm_samples=3,
     alarm_level=1,
+    wake_margin=0,
     hot_margin=0,
     drain_margin=0,
+    error_scale=0,
     doubt=0,
     move_price=0,
     copy_price=0,

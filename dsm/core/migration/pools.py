@@ -33,7 +33,8 @@ def find_pools(snapshot: Snapshot, rules: Rules) -> Pools:
     named = {name: np.isin(rules.all_hosts, hosts) for name, hosts in members.items()}
 
     classes: dict[int, int] = {}
-    confinements, server_class = [], []
+    confinements: list[Mask] = []
+    server_class = []
     for server in snapshot.servers:
         confinement = rules.confinement(server)
         if id(confinement) not in classes:

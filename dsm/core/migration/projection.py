@@ -2,7 +2,6 @@
 
 import collections
 import functools
-from datetime import datetime
 
 import numpy as np
 
@@ -10,6 +9,7 @@ from dsm.core.migration.limits import Limits
 from dsm.core.migration.load import CPU, LEVEL, MEMORY, Load
 from dsm.core.migration.parameters import BalanceParameters
 from dsm.core.migration.policy import POLICIES
+from dsm.core.migration.rests import Rests
 from dsm.core.plan import Migrate, Park, Plan, Wake
 from dsm.core.rules import Rules
 from dsm.core.snapshot import NO_HOST, Snapshot
@@ -25,6 +25,7 @@ class Projection:
         self.rules = Rules(snapshot)
         self.load = Load(snapshot, self.policy.doubt)
         self.limits = Limits(snapshot.hosts, parameters, self.policy)
+        self.rests = Rests(snapshot, parameters.rest_minutes)
         self.random = np.random.default_rng(parameters.seed)
         self.plan = Plan()
         self.moves_left = parameters.max_migrations
@@ -32,23 +33,15 @@ class Projection:
         self.awake = self.rules.in_service.copy()
         self.receives = self.awake & self.load.host_is_measured
         # A host that was woken lately, is hot, or awaits a server is not one to drain.
-        self.settled = np.array([not self._is_recent(h.changed) for h in snapshot.hosts], bool)
+        self.settled = ~self.rests.hosts
         self.residents: list[list[int]] = [[] for _ in snapshot.hosts]
         for server, host in enumerate(snapshot.placement.tolist()):
             if host != NO_HOST:
                 self.residents[host].append(server)
-        self._resting: dict[str, str] = {}
-        failed_from = collections.defaultdict(set)
         for move in snapshot.migrations:
             if move.status == "running":
                 self._exclude_ends_of(move.source, move.destination)
-            elif self._is_recent(move.time):
-                self._resting[move.server] = move.status
-                if move.status == "failed" and move.destination in snapshot.host_index:
-                    failed_from[snapshot.host_index[move.destination]].add(move.source)
-        # Failures from several sources point at the destination.
-        self.failing = [host for host, sources in failed_from.items() if len(sources) > 1]
-        self.receives[self.failing] = False
+        self.receives[self.rests.destinations] = False
         self._wakes: dict[int, int] = {}
         self._departures: dict[int, list[int]] = collections.defaultdict(list)
 
@@ -57,7 +50,7 @@ class Projection:
         record = self.snapshot.servers[server]
         if reason := self.rules.why_fixed(record):
             return reason
-        if status := self._resting.get(record.id):
+        if status := self.rests.servers.get(record.id):
             return f"it rests after a {status} migration"
         return None if self.load.server_is_measured[CPU, server] else "it has no fresh CPU sample"
 
@@ -136,6 +129,3 @@ class Projection:
             self.receives[index[source]] = False
         if destination in index:
             self.settled[index[destination]] = False
-
-    def _is_recent(self, moment: datetime | None) -> bool:
-        return moment is not None and self.snapshot.age(moment) < 60 * self.parameters.rest_minutes

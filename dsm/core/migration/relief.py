@@ -68,7 +68,7 @@ def _choose(cloud: Projection, hot: int, servers: Indexes, hosts: Indexes) -> Mo
 
 
 def _gains(cloud: Projection, hot: int, servers: Indexes, hosts: Indexes) -> Floats:
-    """By server and host, the overload that a move saves less its price, or 0 if it does not pay."""
+    """By server and host, the overload that a move saves less its price; 0 if it does not pay."""
     load, limits, source = cloud.load, cloud.limits, np.array([hot])
     relieved = limits.overload(load.without(hot, servers), source)
     saved = limits.overload(load.of(source), source) - relieved
@@ -93,12 +93,10 @@ def _suitability(cloud: Projection, server: int, hosts: Indexes, pays: Mask) -> 
 
 def _wake_a_host(cloud: Projection, hot: int, servers: Indexes, reason: str) -> Move | None:
     """A host costs far more than a move, so wake one only for a clear or a general overload."""
-    policy = cloud.policy
-    peers = np.flatnonzero(
-        cloud.awake & cloud.rules.confinement(cloud.snapshot.servers[servers[0]])
-    )
-    crowded = len(peers) == 0 or cloud.pressure(peers, policy.crowd * policy.hot_margin).mean() > 1
-    if not (crowded or is_hot(cloud, hot, policy.wake_margin * bool(policy.hot_margin))):
+    margin = cloud.policy.wake_margin
+    confinement = cloud.rules.confinement(cloud.snapshot.servers[servers[0]])
+    peers = np.union1d(np.flatnonzero(cloud.awake & confinement), hot)
+    if not (is_hot(cloud, hot, -margin) or cloud.pressure(peers, margin).mean() > 1):
         return None
     parked = cloud.wakeable()
     pays = _gains(cloud, hot, servers, parked) > 0

@@ -38,7 +38,7 @@ class Spare:
         self.excess = self._rooms @ pools.hosts.T - needed
 
     def short_pools(self) -> Mask:
-        return (self.excess < -ROUNDING).any(axis=0)
+        return self.excess.min(axis=0) < -ROUNDING
 
     def could_lose(self, host: int, excess: Floats) -> bool:
         """Whether the sums allow the host's load to be spread over the rest, with a margin."""

@@ -2,7 +2,6 @@
 
 from dsm.core.migration import notes, trigger
 from dsm.core.migration.drain import drain
-from dsm.core.migration.load import HISTORY_S  # noqa: F401
 from dsm.core.migration.parameters import BalanceParameters, ConsolidateParameters
 from dsm.core.migration.pools import find_pools
 from dsm.core.migration.projection import Projection
@@ -10,8 +9,6 @@ from dsm.core.migration.relief import relieve
 from dsm.core.migration.spare import Spare, wake_for_spare_room
 from dsm.core.plan import Plan, Wake
 from dsm.core.snapshot import Snapshot
-
-
 
 
 def balance(snapshot: Snapshot, parameters: BalanceParameters) -> Plan:
@@ -33,7 +30,7 @@ def consolidate(snapshot: Snapshot, parameters: ConsolidateParameters) -> Plan:
     low = trigger.low_hosts(cloud)
     _relieve(cloud, may_wake=True)
     if not cloud.plan.of(Wake):
-        cloud.load.discount_lulls(cloud.policy.lasting)
+        cloud.load.discount_lulls()
         counted = cloud.awake & cloud.load.host_is_measured
         drain(cloud, Spare(cloud, pools, parameters.spare_hosts, counted), low)
     return cloud.plan

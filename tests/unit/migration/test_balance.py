@@ -148,6 +148,14 @@ class CautionTest(PlanTestCase):
         self.assertEqual({}, self.plan(cloud).moves)
         self.assertEqual({"a0": "b"}, self.plan(cloud, rest_minutes=10).moves)
 
+    def test_each_further_failure_doubles_the_rest(self):
+        cloud = Cloud(a=[45, 45], b=IDLE)
+        cloud.servers["a1"]["movable"] = False
+        cloud.moved("a0", "a", "b", "failed", minutes_ago=45)
+        self.assertTrue(self.plan(cloud).moves)
+        cloud.moved("a0", "a", "b", "failed", minutes_ago=80)
+        self.assertFalse(self.plan(cloud).moves)
+
     def test_a_host_that_fails_to_receive_rests(self):
         cloud = Cloud(a=HOT, b=IDLE, c=WARM)
         cloud.moved("a0", "a", "b", "failed", minutes_ago=10)
