@@ -11,7 +11,7 @@ from dsm.core.usage import Floats, Mask, last_columns
 RECENT_SAMPLES = 6
 HEADROOM = 1.25  # Over its recent peak, so that a container just shrunk does not press.
 WORTH_SHRINKING = 0.9  # To this share of the limit or less, or noise would change it every round.
-_STEPS_PER_UNIT = np.array([[100], [1]])
+STEPS_PER_UNIT = np.array([100, 1])  # A limit is in hundredths of a CPU, and whole MB.
 
 
 class Limits:
@@ -35,7 +35,7 @@ class Limits:
         self.use: Floats = np.array([recent_mean(use.cpu), peak[1]])
         self.presses: Mask = self.use >= PRESSING * self.now
 
-        floor = np.ceil(HEADROOM * peak * _STEPS_PER_UNIT) / _STEPS_PER_UNIT
+        floor = np.ceil(HEADROOM * peak * STEPS_PER_UNIT[:, None]) / STEPS_PER_UNIT[:, None]
         floor[1] = np.fmax(floor[1], [server.min_memory_mb for server in servers])
         sized = np.array([cpu.wanted, memory.wanted])
         shrunk = np.fmax(sized, floor)

@@ -11,7 +11,7 @@ from dsm.core.placement import Policy
 from dsm.core.plan import Migrate, Plan, Resize
 from dsm.core.records import Server
 from dsm.core.rescheduling.hosts import OVERLOAD, Loads
-from dsm.core.rescheduling.limits import Limits
+from dsm.core.rescheduling.limits import STEPS_PER_UNIT, Limits
 from dsm.core.rescheduling.parameters import ReschedulingParameters
 from dsm.core.rules import ROUNDING, Rules
 from dsm.core.sizing.advice import describe
@@ -61,7 +61,8 @@ class _Round:
         grows = (limits.wanted > limits.now).sum(axis=0) > 0
         for n in grows.argsort(kind="stable"):
             host, now = snapshot.placement[n], limits.now[:, n]
-            room = np.floor((np.maximum(free[:, host], 0) + ROUNDING) * (100, 1)) / (100, 1)
+            room = np.maximum(free[:, host], 0) + ROUNDING
+            room = np.floor(room * STEPS_PER_UNIT) / STEPS_PER_UNIT
             size = np.minimum(limits.wanted[:, n], now + room).round(6)
             if not np.allclose(size, now):
                 step = self._resize(n, size, self._shrinks[host] if grows[n] else [])
