@@ -15,7 +15,13 @@ _BLOCK_SAMPLES = 1_000_000  # Sorting works on copies, so it takes this much at 
 class History:
     """One meter of many servers or hosts, a row each."""
 
-    def __init__(self, use: Floats, interval: float, parameters: RightsizeParameters) -> None:
+    def __init__(
+        self,
+        use: Floats,
+        interval: float,
+        parameters: RightsizeParameters,
+        zero_is_silence: bool = False,
+    ) -> None:
         self._interval = interval
         self._needed = max(round(parameters.history_s / interval), 1)
         kept = max(round(min(parameters.look_back_s / interval, use.shape[1])), 1)
@@ -24,6 +30,8 @@ class History:
 
         self.peak: Floats = np.fmax.reduce(self.samples, axis=1)  # NaN without a sample.
         missing = np.isnan(self._recent)
+        if zero_is_silence:
+            missing |= _silent_ends(self._recent)
         self._measured = missing.shape[1] - missing.sum(axis=1)
         self._gap = _longest_gaps(missing)
         self._is_short = self._measured < LEAST_COVERAGE * self._needed
@@ -58,6 +66,12 @@ class History:
     def _span(self, samples: int) -> str:
         hours = samples * self._interval / HOUR_S
         return f"{hours:.4g} h" if hours >= 1 else f"{hours * 60:.2g} min"
+
+
+def _silent_ends(use: Floats) -> Mask:
+    """The samples before each row's first use above 0, and after its last."""
+    spread = np.logical_or.accumulate
+    return ~(spread(use > 0, axis=1) & spread(use[:, ::-1] > 0, axis=1)[:, ::-1])
 
 
 def _longest_gaps(missing: Mask) -> Floats:

@@ -37,11 +37,11 @@ class Need:
         parameters: RightsizeParameters,
     ) -> None:
         self.rule = rule
-        self._history = history = History(use, interval, parameters)
-        self.peak = history.peak
         # A guest that keeps no statistics may report 0, which no running system uses.
+        self._history = history = History(use, interval, parameters, zero_is_silence=rule is MEMORY)
+        self.peak = history.peak
         self._is_blank = self.peak == 0 if rule is MEMORY else np.zeros(len(sizes), bool)
-        self.is_known: Mask = history.is_whole & ~self._is_blank
+        self.is_known: Mask = history.is_whole
         self.is_starved: Mask = history.passes(PRESSING * sizes, rule.starved_share) & (sizes > 0)
 
         if parameters.mode == "paper":

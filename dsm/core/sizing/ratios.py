@@ -171,10 +171,9 @@ def _possible_peaks(
     Whatever has no whole history, such as a new or a stopped server, counts at its full size.
     """
     row = list(RESOURCES).index(resource)
-    history = History(getattr(snapshot.server_use, resource), snapshot.interval, parameters)
+    use = getattr(snapshot.server_use, resource)
+    history = History(use, snapshot.interval, parameters, zero_is_silence=resource == "memory")
     known = history.is_whole & (snapshot.placement >= 0)
-    if resource == "memory":
-        known &= history.peak > 0
     together = np.zeros((len(snapshot.hosts), history.samples.shape[1]))
     for server in np.flatnonzero(known):
         together[snapshot.placement[server]] += np.fmax(history.samples[server], 0)

@@ -121,6 +121,11 @@ class HistoryTest(unittest.TestCase):
     def test_memory_that_is_always_zero_is_not_measured(self):
         self.assertEqual((1, 16384), size(server(cpu=0, memory=0)))
 
+    def test_zeros_before_a_guest_reports_or_after_it_stops_are_no_history(self):
+        zeros, hours = [0] * (WEEK - 24), [1000] * 24
+        for memory in (zeros + hours, hours + zeros):
+            self.assertEqual((1, 16384), size(server(memory=memory)))
+
     def test_a_few_lost_samples_do_no_harm(self):
         self.assertEqual((1, 2524), size(server(cpu=with_burst(0.2, None, 12))))
 
