@@ -11,7 +11,7 @@ from dsm.core.errors import DsmError
 from dsm.core.records import Server
 from dsm.core.sizing.flavors import can_replace
 from dsm.openstack.api import Document, NotFound, parse_time
-from dsm.openstack.flavors import flavor_of, read_flavor
+from dsm.openstack.flavors import flavor_of, has_persistent_memory, read_flavor
 from dsm.openstack.servers import STATE, TASK, is_running, why_untouchable
 from dsm.telemetry.base import Window
 from dsm_watcher import connection
@@ -49,6 +49,8 @@ class Resize(Action):
             raise Skip(f"Only a recommendation: the server's metadata lacks {OPT_IN}=true.")
         if why := why_untouchable(server) or _why_not_serving(server):
             raise Skip(f"The server cannot be resized now: {why}.")
+        if has_persistent_memory(server):
+            raise Skip("Only a recommendation: a resize would wipe the server's persistent memory.")
         self._check_flavor(server)
         self._check_rest(server)
         self._check_recent_memory(server)

@@ -64,9 +64,12 @@ class Start(MemberAction):
         """The server, if it was asked for already, as before a crash. Skips a needless start."""
         members = self.roster.members()
         own = next(filter(self._is_subject, members), None)
-        if own and self.roster.standing(own) != POOLED:
-            if self.step.server and self.roster.standing(own) not in ("building", "active"):
-                raise Skip(f"{own['name']} has left the pool: it is {self.roster.standing(own)}.")
+        if own and (standing := self.roster.standing(own)) != POOLED:
+            if standing not in ("building", "active"):
+                if self.step.server:
+                    raise Skip(f"{own['name']} has left the pool: it is {standing}.")
+                if not self.roster.is_spent(own):  # It must not be deleted as a failed build.
+                    raise Skip(f"{own['name']} was created already, and is {standing}.")
             return own["id"]
         if self.step.server and not own:
             raise Skip(f"{self.step.resource_name} is no longer a member.")

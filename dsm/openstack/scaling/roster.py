@@ -5,6 +5,7 @@ from datetime import datetime, timezone
 from dsm.core.scaling.members import POOLED
 from dsm.openstack.api import Document, parse_time
 from dsm.openstack.compute import Compute
+from dsm.openstack.flavors import has_persistent_memory
 from dsm.openstack.scaling.definition import Definition
 from dsm.openstack.servers import STATE, TASK, why_untouchable
 
@@ -73,6 +74,8 @@ class Roster:
                 return "DSM did not create it for this service"
         elif server["flavor"]["ephemeral"]:
             return "shelving would lose its ephemeral disk"
+        elif has_persistent_memory(server):
+            return "shelving would wipe its persistent memory"
         elif self.is_spent(server):
             return "it cannot be shelved"
         # A build that is stuck has a task for ever. Nova lets an administrator past a lock.
