@@ -38,10 +38,11 @@ class Need:
     ) -> None:
         self.rule = rule
         # A guest that keeps no statistics may report 0, which no running system uses.
-        self._history = history = History(use, interval, parameters, zero_is_silence=rule is MEMORY)
+        zero_is_silence = rule is MEMORY and parameters.mode == "safe"
+        self._history = history = History(use, interval, parameters, zero_is_silence)
         self.peak = history.peak
         self._is_blank = self.peak == 0 if rule is MEMORY else np.zeros(len(sizes), bool)
-        self.is_known: Mask = history.is_whole
+        self.is_known: Mask = history.is_whole & ~self._is_blank
         self.is_starved: Mask = history.passes(PRESSING * sizes, rule.starved_share) & (sizes > 0)
 
         if parameters.mode == "paper":

@@ -144,6 +144,10 @@ class PaperTest(unittest.TestCase):
         one = server(cpu=[8] * 100 + [0.1] * 12, memory=[16000] * 100 + [700] * 12)
         self.assertEqual((1, 700), size(one, mode="paper"))
 
+    def test_any_reading_above_zero_is_a_peak(self):
+        self.assertEqual((1, 700), size(server(memory=[0] * 11 + [700]), mode="paper"))
+        self.assertEqual((1, 16384), size(server(memory=0), mode="paper"))
+
     def test_less_than_an_hour_shrinks_nothing(self):
         self.assertEqual((8, 16384), size(server(cpu=[0.1] * 6, memory=[700] * 6), mode="paper"))
 
