@@ -7,7 +7,7 @@ from oslo_log import log
 from dsm.core.errors import DsmError
 from dsm.core.records import Time
 from dsm.core.scaling.members import POOLED
-from dsm.openstack.api import Document
+from dsm.openstack.api import Document, Refused
 from dsm.openstack.scaling.roster import STOP_MARK
 from dsm.openstack.servers import STATE
 from dsm_watcher.actions.base import Skip
@@ -50,9 +50,16 @@ class Stop(MemberAction):
     def _shut_down(self, deletes: bool) -> str:
         """Both ways let the guest finish its requests. Deleting alone would cut its power."""
         compute, server_id = self.cloud.compute, self.step.server
-        if deletes:  # The mark lets the next audit finish the job after a crash.
-            compute.post(f"/servers/{server_id}/metadata", {"metadata": {STOP_MARK: "true"}})
-        return compute.act(server_id, "os-stop" if deletes else "shelve")
+        if not deletes:
+            return compute.act(server_id, "shelve")
+        # The mark lets the next audit finish the job after a crash.
+        compute.post(f"/servers/{server_id}/metadata", {"metadata": {STOP_MARK: "true"}})
+        try:
+            return compute.act(server_id, "os-stop")
+        except Refused:
+            # Left on, the mark would get the server deleted when its owner next stops it.
+            compute.delete(f"/servers/{server_id}/metadata/{STOP_MARK}")
+            raise
 
     def _surplus(self) -> Document:
         members = self.roster.members()
