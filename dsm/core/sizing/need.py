@@ -6,7 +6,7 @@ import numpy as np
 
 from dsm.core.sizing.history import History
 from dsm.core.sizing.parameters import RightsizeParameters
-from dsm.core.usage import Floats, Mask
+from dsm.core.usage import Floats, Mask, latest
 
 PRESSING = 0.9  # Of its size. Times either margin this is over 1, so a starved server grows.
 DEEPEST_CPU_CUT = 8  # A very large idle server is likely to be waiting for a job.
@@ -52,6 +52,7 @@ class Need:
         else:
             enough = rule.margin * history.level(rule.burst_share)
             if rule is CPU:
+                enough = np.fmax(enough, latest(use)[0])  # A burst that is on may be a new job.
                 enough = np.ceil(np.maximum(enough, sizes / DEEPEST_CPU_CUT))
             else:
                 enough = np.ceil(enough + parameters.spare_memory_mb)

@@ -29,6 +29,9 @@ class SizeTest(unittest.TestCase):
         self.assertEqual(8, size(server(cpu=with_burst(0.2, 7, 6)))[0])
         self.assertEqual(1, size(server(cpu=with_burst(0.2, 7, 4)))[0])
 
+    def test_a_burst_that_is_still_on_counts(self):
+        self.assertEqual(8, size(server(cpu=[0.2] * (WEEK - 3) + [8] * 3))[0])
+
     def test_one_sample_of_memory_counts(self):
         self.assertEqual(16384, size(server(memory=with_burst(500, 9000, 1)))[1])
 
