@@ -11,6 +11,7 @@ from dsm.core.usage import Floats
 _LEVEL_GAIN = np.array([[0.02], [0.1], [0.3], [0.6], [0.6]])
 _TREND_GAIN = np.array([[0.0], [0.0], [0.0], [0.0], [0.15]])
 _TREND_DAMPING = 0.9
+_EVENT_SHARE, _EVENT_AMONG = 0.7, 20
 _ROWS_AT_ONCE = 4096  # Keeps the working arrays in the processor's cache.
 
 
@@ -32,7 +33,7 @@ def _best_model(series: Floats) -> Floats:
     seen = ~np.isnan(series.T, order="C")
     samples = np.where(seen, series.T, 0)
     counts = np.maximum(seen.cumsum(axis=0), 1)
-    level, trend, squares = np.zeros((3, len(_LEVEL_GAIN), len(series)))
+    level, trend, squares, worst = np.zeros((4, len(_LEVEL_GAIN), len(series)))
     for sample, known, count in zip(samples, seen, counts, strict=True):
         error = (sample - level) * known
         # A plain mean at first, or a slow model would cling to the first sample.
@@ -40,6 +41,11 @@ def _best_model(series: Floats) -> Floats:
         error *= count > 1
         trend = _TREND_DAMPING * trend + _TREND_GAIN * error
         level += trend
-        squares += error * error
+        error *= error
+        squares += error
+        np.maximum(worst, error, out=worst)
     best = squares.argmin(axis=0), np.arange(len(series))
-    return np.array([level[best].clip(0), squares[best] / np.maximum(seen.sum(axis=0) - 1, 1)])
+    errors = np.maximum(seen.sum(axis=0) - 1, 1)
+    # One error that outweighs all the others is an event, a spike or a step, and not variation.
+    event = worst[best] * ((worst[best] > _EVENT_SHARE * squares[best]) & (errors >= _EVENT_AMONG))
+    return np.array([level[best].clip(0), (squares[best] - event) / errors])

@@ -24,6 +24,8 @@ def replayed(snapshot: Snapshot, samples: int) -> Usage:
         before = max(0, samples - max(0, math.ceil(since / snapshot.interval)))
         for totals, meter in zip(hosts, snapshot.server_use, strict=True):
             used = last_columns(meter[server : server + 1], samples)[0, :before]
+            if meter is snapshot.server_use.memory:
+                used = np.nan_to_num(used, nan=snapshot.servers[server].memory_mb)
             # Where the server's use is unknown, so is what either host would have shown.
             if source is not None:
                 totals[source, :before] -= used

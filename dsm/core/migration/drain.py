@@ -8,6 +8,7 @@ from dsm.core.migration.projection import Projection
 from dsm.core.migration.spare import Spare
 from dsm.core.usage import Indexes, Mask
 
+FOREIGN_SHARE = 0.2  # Of a host's CPU. More than that is no overhead, but a job such as storage.
 PATIENCE = 1000  # Servers tried in vain, after which the rest can wait for the next audit.
 
 
@@ -28,6 +29,8 @@ def drain(cloud: Projection, spare: Spare, low: Mask) -> None:
             obstacle = "its servers would pass max_migrations"
         if not obstacle and patience > 0 and (obstacle := _empty(cloud, spare, host, keepers)):
             patience -= len(cloud.residents[host])
+        if obstacle and surplus[host]:
+            keepers = np.union1d(keepers, host)
         if obstacle and (surplus[host] or host in obstacles):
             cloud.plan.note(cloud.name(host), f"Not drained: {obstacle}.")
 
@@ -45,6 +48,8 @@ def _obstacle(cloud: Projection, host: int) -> str | None:
     for server in cloud.residents[host]:
         if reason := cloud.why_stays(server):
             return f"{cloud.snapshot.servers[server].label} stays, as {reason}"
+    if cloud.load.foreign_cores[host] > FOREIGN_SHARE * cloud.snapshot.hosts[host].cpus:
+        return "it is busy with work that belongs to no server"
     return None
 
 

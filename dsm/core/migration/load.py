@@ -8,7 +8,7 @@ import numpy as np
 from dsm.core import history
 from dsm.core.forecast import forecast
 from dsm.core.snapshot import Snapshot
-from dsm.core.usage import Floats, Indexes, Usage
+from dsm.core.usage import Floats, Indexes, Usage, latest
 
 HISTORY_S = 12 * 3600
 MAX_SAMPLES = 720  # Bounds the work where samples are seconds apart.
@@ -31,6 +31,9 @@ class Load:
         self.past = history.replayed(snapshot, max(1, min(samples, snapshot.host_use.cpu.shape[1])))
         self.host_is_measured = history.is_fresh(self.past.cpu) & history.is_fresh(self.past.memory)
         self.server_is_measured = np.array([history.is_fresh(m) for m in snapshot.server_use])
+        # Hosts whose memory is added up from guests, some of them taken to be full.
+        unknown = snapshot.sum_by_host(~self.server_is_measured[MEMORY])
+        self.memory_is_assumed = (unknown > 0) & (snapshot.host_use.memory.size == 0)
 
         # A short history understates how a server varies. The doubt fades as samples come in.
         seen = (~np.isnan(self._server_use.cpu)).sum(axis=1)
@@ -49,6 +52,11 @@ class Load:
         # A guest with no memory statistics may use all that it has.
         unknown = ~self.server_is_measured[MEMORY]
         load[LEVEL, MEMORY, unknown] = self._snapshot.server_sizes[MEMORY, unknown]
+        # And one with no network samples an even share of its host's traffic.
+        unknown = ~self.server_is_measured[NETWORK]
+        guests = np.maximum(self._snapshot.sum_by_host(None), 1)
+        shares = self._before_the_plan[NETWORK] / guests
+        load[LEVEL, NETWORK, unknown] = shares[self._snapshot.placement[unknown]]
         return load
 
     def of(self, hosts: Indexes) -> Floats:
@@ -58,6 +66,12 @@ class Load:
         """The host's load less each one of the servers. What is unmeasured relieves nothing."""
         gone = self.servers.take(servers, axis=2) * self.server_is_measured.take(servers, axis=1)
         return np.maximum(self.hosts[..., host, None] - gone, 0)
+
+    @functools.cached_property
+    def foreign_cores(self) -> Floats:
+        """What each host is doing besides running its servers, by the newest samples."""
+        guests = self._snapshot.sum_by_host(np.nan_to_num(latest(self._server_use.cpu)[0]))
+        return latest(self.past.cpu)[0] - guests
 
     def discount_lulls(self) -> None:
         """From here on, expect no less of a host than it has averaged lately."""

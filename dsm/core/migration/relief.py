@@ -10,6 +10,8 @@ from dsm.core.migration.load import CPU, LEVEL, MEMORY
 from dsm.core.migration.projection import Projection
 from dsm.core.usage import Floats, Indexes, Mask
 
+# Prices suit a host of up to this many servers. On one of more, each move can only save less.
+USUAL_SERVERS = 30
 LAST_RESORT = 1e-6  # Scales the gain of a move that a soft group would rather not have.
 
 
@@ -22,6 +24,7 @@ def relieve(cloud: Projection, *, may_wake: bool) -> Indexes:
     """Relieve the hottest host first. Return the hosts that were hot."""
     hot_hosts = trigger.hot_hosts(cloud)
     cloud.receives[hot_hosts] = cloud.settled[hot_hosts] = False
+    cloud.receives &= ~trigger.over_just_now(cloud)
     for hot in hot_hosts.tolist():
         reason = f"{cloud.name(hot)} is hot, with {cloud.describe(hot)} expected"
         while cloud.moves_left and is_hot(cloud, hot):
@@ -37,6 +40,8 @@ def relieve(cloud: Projection, *, may_wake: bool) -> Indexes:
             cloud.reserve(*move)
             outcome = f"{cloud.name(move.destination)} goes to {cloud.describe(move.destination)}"
             cloud.migrate(*move, f"{reason}; {outcome}.")
+        if is_hot(cloud, hot, margin=0):
+            _keep_a_refuge(cloud, hot)
     return hot_hosts
 
 
@@ -75,7 +80,8 @@ def _gains(cloud: Projection, hot: int, servers: Indexes, hosts: Indexes) -> Flo
     before = load.of(hosts)
     after = before[:, :, None, :] + load.servers[..., servers, None]
     caused = limits.overload(after, hosts) - limits.overload(before, hosts)
-    gains = np.maximum((saved - cloud.prices[servers])[:, None] - caused, 0)
+    prices = cloud.prices[servers] * min(1, USUAL_SERVERS / len(cloud.residents[hot]))
+    gains = np.maximum((saved - prices)[:, None] - caused, 0)
     return gains * ((limits.pressure(after, hosts) <= 1) & limits.fits(after, hosts))
 
 
@@ -89,6 +95,16 @@ def _suitability(cloud: Projection, server: int, hosts: Indexes, pays: Mask) -> 
     best = preference[allowed].max()
     at_home = cloud.rules.preference(record, cloud.snapshot.placement[[server]])[0]
     return (allowed & (preference == best)) * (LAST_RESORT if best < at_home else 1.0)
+
+
+def _keep_a_refuge(cloud: Projection, hot: int) -> None:
+    """Do not drain or fill the host that a server will need once its rest is over."""
+    servers = cloud.snapshot.servers
+    resting = [
+        server for server in cloud.residents[hot] if servers[server].id in cloud.rests.servers
+    ]
+    if resting and (move := _choose(cloud, hot, np.array(resting), np.flatnonzero(cloud.receives))):
+        cloud.receives[move.destination] = cloud.settled[move.destination] = False
 
 
 def _wake_a_host(cloud: Projection, hot: int, servers: Indexes, reason: str) -> Move | None:

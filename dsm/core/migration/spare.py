@@ -8,7 +8,8 @@ from dsm.core.migration.projection import Projection
 from dsm.core.rules import ROUNDING
 from dsm.core.usage import Floats, Indexes, Mask
 
-# Room is counted in these ways. Slots are typical servers, so slivers of hosts count for nothing.
+# Room is counted in these ways, and then as free vCPUs, MB and GB. Slots are typical servers, so
+# that slivers of hosts count for nothing.
 HOSTS, SLOTS, IDLE, SAFE = 0, 1, slice(2, 4), slice(4, 6)
 _USE = slice(CPU, MEMORY + 1)
 
@@ -76,7 +77,7 @@ class Spare:
         size = cloud.limits.sizes[_USE].take(hosts, axis=1)
         idle = size if empty else size - cloud.load.of(hosts)[LEVEL, _USE]
         safe = size * cloud.limits.thresholds[_USE, None]
-        return np.vstack([np.ones(len(hosts)), slots.clip(0), idle, safe])
+        return np.vstack([np.ones(len(hosts)), slots.clip(0), idle, safe, free.clip(0)])
 
     def _confined_load(self, counted: Mask) -> Floats:
         """By pool: its hosts' load, less that of the servers that could run elsewhere."""

@@ -39,7 +39,7 @@ def consolidate(snapshot: Snapshot, parameters: ConsolidateParameters) -> Plan:
 def _relieve(cloud: Projection, *, may_wake: bool) -> None:
     notes.note_exclusions(cloud)
     if not cloud.policy.low_hosts_receive:
-        cloud.receives &= ~trigger.low_hosts(cloud)
+        cloud.receives &= ~(trigger.low_hosts(cloud) & cloud.rules.in_service)  # Bar no woken host.
     notes.note_unrelieved(cloud, relieve(cloud, may_wake=may_wake))
 
 

@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from dsm.core.history import MAX_AGE
+from dsm.core.migration.load import MEMORY
 from dsm.core.migration.parameters import ConsolidateParameters
 from dsm.core.migration.projection import Projection
 from dsm.core.usage import Floats, Indexes, Mask, last_columns, latest
@@ -19,6 +21,11 @@ def hot_hosts(cloud: Projection) -> Indexes:
     pressure = cloud.pressure(cloud.rules.all_hosts, policy.hot_margin)
     hot = np.flatnonzero(cloud.awake & alarm & (pressure > 1))
     return hot[np.argsort(-pressure[hot], kind="stable")]
+
+
+def over_just_now(cloud: Projection) -> Mask:
+    """It may be a spike, which moves nothing off a host, but it is no time to add to it."""
+    return latest(_window(cloud, MAX_AGE + 1).T)[0] > 1
 
 
 def low_hosts(cloud: Projection) -> Mask:
@@ -39,5 +46,8 @@ def _window(cloud: Projection, samples: int) -> Floats:
     # The newest column may be one that the source has not filled yet.
     measured = np.flatnonzero(~np.isnan(past.cpu).all(axis=0))
     cpu, memory, network = (last_columns(meter[:, measured], samples).T for meter in past)
+    # Meters do not arrive together, so the others' newest sample stands in for a late one.
+    memory, network = (np.where(np.isnan(m), latest(m.T)[0], m) for m in (memory, network))
     amounts = np.array([cpu, np.nan_to_num(memory), np.nan_to_num(network)])
+    amounts[MEMORY, :, cloud.load.memory_is_assumed] = 0
     return cloud.limits.gauge(amounts, cloud.rules.all_hosts).max(axis=0)

@@ -15,17 +15,27 @@ class TriggerTest(PlanTestCase):
             "a is hot, with 90% CPU expected; b goes to 29% CPU.", outcome.steps[0]["reason"]
         )
 
+    def test_a_host_of_many_small_servers_is_relieved(self):
+        cloud = Cloud(a=[0.5] * 190, b=[])
+        for server in cloud.on("a"):
+            server.update(vcpus=1, memory_mb=1000, memory=[500] * SAMPLES)
+        self.assertAlmostEqual(30, len(self.plan(cloud).moves), delta=2)
+
     def test_a_steady_host_under_the_threshold_is_left(self):
         self.assertEqual([], self.plan(Cloud(a=[7.7] * 10, b=COOL)).steps)
 
     def test_one_spike_moves_nothing(self):
-        for usual in (3, 6, 7.5):
+        for usual in (3, 6, 7.7):
             for quiet_since in (0, 1, 20):
                 series = ending(usual, 10, *[usual] * quiet_since)
                 self.assertEqual([], self.plan(Cloud(a=[series] * 10, b=COOL)).steps)
 
     def test_a_rise_that_lasts_is_relieved(self):
         self.assertTrue(self.plan(Cloud(a=[ending(5, 9, 9, 9)] * 10, b=COOL)).moves)
+
+    def test_a_step_up_is_not_taken_for_volatility(self):
+        cloud = Cloud(a=[ending(3, *[9] * 10)] * 10, b=COOL)
+        self.assertEqual(2, len(self.plan(cloud).moves))
 
     def test_a_climb_is_met_before_the_threshold(self):
         climb = [7.95 - 0.15 * (SAMPLES - 1 - t) for t in range(SAMPLES)]
@@ -57,6 +67,17 @@ class TriggerTest(PlanTestCase):
         for server in cloud.on("a"):
             server["memory"] = [19_000] * SAMPLES
         self.assertTrue(self.plan(cloud).moves)
+        for server in cloud.on("a")[1:]:
+            server["memory"] = []
+        self.assertEqual([], self.plan(cloud).steps)
+
+    def test_a_late_memory_sample_hides_nothing(self):
+        cloud = Cloud(a=COOL, b=IDLE)
+        cloud.hosts["a"]["memory"] = ending(330_000, None)
+        self.assertTrue(self.plan(cloud).moves)
+
+    def test_a_host_in_a_spike_receives_nothing(self):
+        self.assertEqual({"c"}, self.destinations(Cloud(a=HOT, b=[ending(5, 90)], c=WARM)))
 
     def test_network_counts_where_it_is_measured(self):
         cloud = Cloud(a=COOL, b=IDLE, c=COOL)

@@ -45,6 +45,26 @@ class DrainTest(ConsolidateTestCase):
         self.assertEqual("Not drained: a0 stays, as it is stopped.", outcome.notes["a"])
         self.assertIn("Placement", outcome.notes["b"])
 
+    def test_a_host_that_cannot_be_emptied_receives_instead(self):
+        cloud = Cloud(a=IDLE, b=[1] * 3)
+        cloud.groups = [{"policy": "affinity", "members": ["a0", "a1"]}]
+        self.assertEqual({"b"}, self.plan(cloud, spare_hosts=0).parked)
+
+    def test_a_host_with_a_job_of_its_own_is_not_parked(self):
+        cloud = Cloud(a=[], b=IDLE, c=IDLE)
+        cloud.hosts["a"]["cpu"] = [40] * SAMPLES
+        self.assertIn("belongs to no server", self.plan(cloud).notes["a"])
+
+    def test_traffic_moves_with_servers_that_report_none(self):
+        cloud = idle("ab", network_mbps=[1000] * 2, network=[[600] * SAMPLES] * 2)
+        self.assertEqual([], self.plan(cloud, spare_hosts=0).steps)
+
+    def test_the_refuge_of_a_resting_server_is_kept(self):
+        cloud = Cloud(a=[45, 45], b=[], c=[4] * 10, d=[4] * 10, e=[4] * 10)
+        for server in ("a0", "a1"):
+            cloud.moved(server, "a", "c", "failed", minutes_ago=5)
+        self.assertNotIn("b", self.plan(cloud).parked)
+
     def test_a_lull_parks_nothing(self):
         lull = [6] * (SAMPLES - 4) + [1] * 4
         self.assertEqual([], self.plan(Cloud(a=[lull] * 10, b=[lull] * 10), spare_hosts=0).steps)
@@ -92,6 +112,12 @@ class SpareRoomTest(ConsolidateTestCase):
     def test_room_in_allocation(self):
         cloud = Cloud(**{name: [0.1] * 5 for name in "abcde"})
         self.assertEqual(2, len(self.plan(cloud).parked))
+
+    def test_room_for_the_few_servers_with_large_disks(self):
+        cloud = idle("abcd", disk_gb=[1000] * 4)
+        for server in ("a0", "b0", "c0"):
+            cloud.servers[server]["disk_gb"] = 900
+        self.assertEqual([], self.plan(cloud).steps)
 
     def test_room_in_each_zone_aggregate_and_custom_trait(self):
         for field, one, other in (
