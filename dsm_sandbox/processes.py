@@ -20,6 +20,7 @@ from dsm.core.errors import DsmError
 LOOPBACK = "127.0.0.1"
 PATIENCE_S = 300.0
 LOG_TAIL_LINES = 30
+OWNER = "DSM_PROCESS_OF"  # In the environment of each process that is started.
 
 T = TypeVar("T")
 
@@ -94,7 +95,7 @@ class Processes:
         with self.log(name).open("ab") as log:
             process = psutil.Popen(
                 command,
-                env={**inherited, "no_proxy": LOOPBACK, **env},
+                env={**inherited, "no_proxy": LOOPBACK, OWNER: str(self.folder), **env},
                 cwd=self.folder,
                 stdin=subprocess.DEVNULL,
                 stdout=log,
@@ -107,7 +108,8 @@ class Processes:
 
     def find(self, name: str) -> psutil.Process | None:
         """Return the live process, never a stranger that has since been given its id."""
-        with contextlib.suppress(FileNotFoundError, ProcessLookupError, psutil.NoSuchProcess):
+        gone = FileNotFoundError, ProcessLookupError, psutil.NoSuchProcess
+        with contextlib.suppress(*gone, ValueError):  # The file may be half written.
             pid, ticks = map(int, self._pid_file(name).read_text().split())
             process = psutil.Process(pid)
             if _start_ticks(pid) == ticks and process.status() != psutil.STATUS_ZOMBIE:
@@ -169,6 +171,19 @@ class Processes:
         for name in self.names():
             self.stop(name)
 
+    def stop_unrecorded(self) -> None:
+        """A SIGKILL can fall between starting a process and writing its id down."""
+        time.sleep(0.2)  # It shows its own environment only once its program is loaded.
+        strays = [
+            process
+            for process in psutil.process_iter(["environ"])
+            if (process.info["environ"] or {}).get(OWNER) == str(self.folder)
+        ]
+        for process in strays:
+            with contextlib.suppress(psutil.NoSuchProcess):
+                process.kill()
+        wait_for(lambda: not any(map(_is_alive, strays)), "stray processes to end")
+
     def guard(self, remove_folder: bool = False) -> None:
         """Have everything stopped when the calling process ends, even by SIGKILL."""
         self._guard = self._guard or subprocess.Popen(
@@ -207,6 +222,8 @@ def _is_alive(process: psutil.Process) -> bool:
 if __name__ == "__main__":
     sys.stdin.read()  # Until the guarded process ends.
     _, guarded, remove = sys.argv
-    Processes(Path(guarded)).stop_all()
+    processes = Processes(Path(guarded))
+    processes.stop_all()
+    processes.stop_unrecorded()
     if remove == "True":
         shutil.rmtree(guarded, ignore_errors=True)
