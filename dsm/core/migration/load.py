@@ -68,10 +68,17 @@ class Load:
         return np.maximum(self.hosts[..., host, None] - gone, 0)
 
     @functools.cached_property
+    def newest_host_cores(self) -> Floats:
+        return latest(self.past.cpu)[0]
+
+    @functools.cached_property
+    def newest_server_cores(self) -> Floats:
+        return np.nan_to_num(latest(self._server_use.cpu)[0])
+
+    @functools.cached_property
     def foreign_cores(self) -> Floats:
-        """What each host is doing besides running its servers, by the newest samples."""
-        guests = self._snapshot.sum_by_host(np.nan_to_num(latest(self._server_use.cpu)[0]))
-        return latest(self.past.cpu)[0] - guests
+        """What each host is doing besides running its servers."""
+        return self.newest_host_cores - self._snapshot.sum_by_host(self.newest_server_cores)
 
     def discount_lulls(self) -> None:
         """From here on, expect no less of a host than it has averaged lately."""

@@ -43,6 +43,7 @@ class Projection:
                 self._exclude_ends_of(move.source, move.destination)
         self.receives[self.rests.destinations] = False
         self._wakes: dict[int, int] = {}
+        self.departed: dict[int, list[int]] = collections.defaultdict(list)  # Servers, by host.
         self._departures: dict[int, list[int]] = collections.defaultdict(list)
 
     def why_stays(self, server: int) -> str | None:
@@ -100,6 +101,7 @@ class Projection:
         self._departures[source].append(self.plan.add(step))
         self.load.hosts[..., source] = self.load.without(source, np.array([server]))[..., 0]
         self.residents[source].remove(server)
+        self.departed[source].append(server)
         self.settled[destination] = False
         self.moves_left -= 1
 

@@ -4,15 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dsm.core.migration import trigger
+from dsm.core.migration import trigger, value
 from dsm.core.migration.destination import spin_roulette, widening
 from dsm.core.migration.load import CPU, LEVEL, MEMORY
 from dsm.core.migration.projection import Projection
-from dsm.core.usage import Floats, Indexes, Mask
-
-# Prices suit a host of up to this many servers. On one of more, each move can only save less.
-USUAL_SERVERS = 30
-LAST_RESORT = 1e-6  # Scales the gain of a move that a soft group would rather not have.
+from dsm.core.usage import Indexes
 
 
 class Move(NamedTuple):
@@ -27,7 +23,7 @@ def relieve(cloud: Projection, *, may_wake: bool) -> Indexes:
     cloud.receives &= ~trigger.over_just_now(cloud)
     for hot in hot_hosts.tolist():
         reason = f"{cloud.name(hot)} is hot, with {cloud.describe(hot)} expected"
-        while cloud.moves_left and is_hot(cloud, hot):
+        while cloud.moves_left and (is_hot(cloud, hot) or value.is_half_done(cloud, hot)):
             movable = [server for server in cloud.residents[hot] if not cloud.why_stays(server)]
             if not movable:
                 break
@@ -52,17 +48,20 @@ def is_hot(cloud: Projection, host: int, margin: float | None = None) -> bool:
 
 def _choose(cloud: Projection, hot: int, servers: Indexes, hosts: Indexes) -> Move | None:
     """Of the moves that gain most, Ui picks the server and the roulette its destination."""
+    worth = value.worth(cloud, hot, servers)
+    if worth.max() <= 0:
+        return None
     shortlist = cloud.policy.shortlist
     use = cloud.load.servers[LEVEL].take(servers, axis=1)
     by_ui = np.argsort(-use[CPU] / (use[MEMORY] + 1), kind="stable")
     for candidates in widening(cloud, hosts):
-        gains = _gains(cloud, hot, servers, candidates)
+        gains = value.gains(cloud, servers, worth, candidates)
         # Nova's rules only ever lower a gain, so those that cannot make the list go unchecked.
         best, top = gains.max(axis=1), 0.0
         for row in np.argsort(-best):
             if best[row] <= shortlist * top:
                 break
-            gains[row] *= _suitability(cloud, servers[row], candidates, gains[row] > 0)
+            gains[row] *= value.suitability(cloud, servers[row], candidates, gains[row] > 0)
             best[row] = gains[row].max()
             top = max(top, best[row])
         if top > 0:
@@ -70,31 +69,6 @@ def _choose(cloud: Projection, hot: int, servers: Indexes, hosts: Indexes) -> Mo
             finalists = candidates[gains[row] > shortlist * best[row]]
             return Move(int(servers[row]), spin_roulette(cloud, servers[row], finalists))
     return None
-
-
-def _gains(cloud: Projection, hot: int, servers: Indexes, hosts: Indexes) -> Floats:
-    """By server and host, the overload that a move saves less its price; 0 if it does not pay."""
-    load, limits, source = cloud.load, cloud.limits, np.array([hot])
-    relieved = limits.overload(load.without(hot, servers), source)
-    saved = limits.overload(load.of(source), source) - relieved
-    before = load.of(hosts)
-    after = before[:, :, None, :] + load.servers[..., servers, None]
-    caused = limits.overload(after, hosts) - limits.overload(before, hosts)
-    prices = cloud.prices[servers] * min(1, USUAL_SERVERS / len(cloud.residents[hot]))
-    gains = np.maximum((saved - prices)[:, None] - caused, 0)
-    return gains * ((limits.pressure(after, hosts) <= 1) & limits.fits(after, hosts))
-
-
-def _suitability(cloud: Projection, server: int, hosts: Indexes, pays: Mask) -> Floats | Mask:
-    """Keep the hosts that Nova allows and that the server's soft groups like best."""
-    record = cloud.snapshot.servers[server]
-    allowed = pays & cloud.rules.allows(record, hosts)
-    if not (cloud.rules.groups(record) and allowed.any()):
-        return allowed
-    preference = cloud.rules.preference(record, hosts)
-    best = preference[allowed].max()
-    at_home = cloud.rules.preference(record, cloud.snapshot.placement[[server]])[0]
-    return (allowed & (preference == best)) * (LAST_RESORT if best < at_home else 1.0)
 
 
 def _keep_a_refuge(cloud: Projection, hot: int) -> None:
@@ -115,8 +89,10 @@ def _wake_a_host(cloud: Projection, hot: int, servers: Indexes, reason: str) -> 
     if not (is_hot(cloud, hot, -margin) or cloud.pressure(peers, margin).mean() > 1):
         return None
     parked = cloud.wakeable()
-    pays = _gains(cloud, hot, servers, parked) > 0
-    useful = [_suitability(cloud, s, parked, row) for s, row in zip(servers, pays, strict=True)]
+    pays = value.gains(cloud, servers, value.worth(cloud, hot, servers), parked) > 0
+    useful = [
+        value.suitability(cloud, s, parked, row) for s, row in zip(servers, pays, strict=True)
+    ]
     move = _choose(cloud, hot, servers, parked[np.any(useful, axis=0)][:1])
     if move is not None:
         cloud.wake(move.destination, f"{reason}, and no host that is awake can relieve it.")

@@ -21,6 +21,11 @@ class TriggerTest(PlanTestCase):
             server.update(vcpus=1, memory_mb=1000, memory=[500] * SAMPLES)
         self.assertAlmostEqual(30, len(self.plan(cloud).moves), delta=2)
 
+    def test_relief_does_not_stop_at_the_brink(self):
+        cloud = Cloud(a=[8.86] * 10, b=COOL)
+        cloud.hosts["a"]["cpu"] = ending(88.6, 89.1)
+        self.assertEqual(2, len(self.plan(cloud).moves))
+
     def test_a_steady_host_under_the_threshold_is_left(self):
         self.assertEqual([], self.plan(Cloud(a=[7.7] * 10, b=COOL)).steps)
 
