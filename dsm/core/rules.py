@@ -85,6 +85,14 @@ class Rules:
             return "its host is down"
         return "its host is out of scope" if host.excluded else None
 
+    def is_tied(self, server: Server) -> bool:
+        """Whether it shares its host with another member of an affinity group."""
+        return any(
+            self._company(server, group)[self._snapshot.host_index[server.host]]
+            for group in self.groups(server)
+            if group.policy == "affinity" and server.host
+        )
+
     def allows(self, server: Server, hosts: Indexes) -> Mask:
         """Which of `hosts` would take the server, supposing that they are in service."""
         allowed = self.confinement(server)[hosts] & ~self._lacks_room(server, hosts).any(axis=0)

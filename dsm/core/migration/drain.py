@@ -9,7 +9,8 @@ from dsm.core.migration.spare import Spare
 from dsm.core.usage import Indexes, Mask
 
 FOREIGN_SHARE = 0.2  # Of a host's CPU. More than that is no overhead, but a job such as storage.
-PATIENCE = 1000  # Servers tried in vain, after which the rest can wait for the next audit.
+# Servers tried in vain, and one more for each host. Hosts further down the list cost more to empty.
+PATIENCE = 250
 
 
 def drain(cloud: Projection, spare: Spare, low: Mask) -> None:
@@ -20,7 +21,7 @@ def drain(cloud: Projection, spare: Spare, low: Mask) -> None:
     surplus = spare.surplus([host for host in candidates if host not in obstacles])
     keepers = np.flatnonzero(cloud.receives & ~surplus)
 
-    patience = PATIENCE
+    patience = PATIENCE + len(candidates)
     for host in candidates:
         if not (cloud.settled[host] and spare.could_lose(host, spare.excess)):
             continue

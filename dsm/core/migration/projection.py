@@ -51,6 +51,8 @@ class Projection:
         record = self.snapshot.servers[server]
         if reason := self.rules.why_fixed(record):
             return reason
+        if self.rules.is_tied(record):
+            return "its affinity group is there"
         if status := self.rests.servers.get(record.id):
             return f"it rests after a {status} migration"
         return None if self.load.server_is_measured[CPU, server] else "it has no fresh CPU sample"

@@ -53,7 +53,8 @@ def _choose(cloud: Projection, hot: int, servers: Indexes, hosts: Indexes) -> Mo
         return None
     shortlist = cloud.policy.shortlist
     use = cloud.load.servers[LEVEL].take(servers, axis=1)
-    by_ui = np.argsort(-use[CPU] / (use[MEMORY] + 1), kind="stable")
+    disk_mb = [1024 * cloud.snapshot.servers[server].copied_disk_gb for server in servers]
+    by_ui = np.argsort(-use[CPU] / (use[MEMORY] + disk_mb + 1), kind="stable")
     for candidates in widening(cloud, hosts):
         gains = value.gains(cloud, servers, worth, candidates)
         # Nova's rules only ever lower a gain, so those that cannot make the list go unchecked.
