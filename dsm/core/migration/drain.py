@@ -97,7 +97,8 @@ def _place(cloud: Projection, server: int, keepers: Indexes) -> int | None:
         after = before + cloud.load.servers[..., server, None]
         pressure = limits.pressure(after, hosts, margin)
         safe = (pressure <= 1) & cloud.receives[hosts] & limits.fits(after, hosts)
-        safe &= cloud.rules.allows(record, hosts)
+        cores_now = cloud.load.newest_host_cores[hosts] + cloud.load.newest_server_cores[server]
+        safe &= ~limits.cpu_is_over(cores_now, hosts) & cloud.rules.allows(record, hosts)
         if not safe.any():
             continue
         if cloud.rules.groups(record):

@@ -44,6 +44,10 @@ class Limits:
         scale = self._error_scale * self.gauge(np.sqrt(load[VARIANCE]), hosts) + 1e-12
         return (scale * np.logaddexp(0, excess / scale)).sum(axis=0)
 
+    def cpu_is_over(self, cores: Floats, hosts: Indexes) -> Mask:
+        """Whether the cores alone would pass the threshold."""
+        return cores * self._gauges[0, 0] > self.sizes[0, hosts]
+
     def left(self, load: Floats, hosts: Indexes) -> Floats:
         """Of each resource, the total less what is used and what is reserved."""
         return _for_hosts(self._usable, hosts, like=load[LEVEL]) - load[LEVEL]

@@ -42,6 +42,7 @@ class Load:
         self.hosts = _forecast(self.past)
         self.hosts[VARIANCE, CPU] += snapshot.sum_by_host(self._doubt)
         self.hosts *= self.host_is_measured
+        self.newest_host_cores = np.nan_to_num(latest(self.past.cpu)[0]) * self.host_is_measured
         self._before_the_plan = self.hosts[LEVEL].copy()
 
     @functools.cached_property
@@ -62,14 +63,22 @@ class Load:
     def of(self, hosts: Indexes) -> Floats:
         return self.hosts.take(hosts, axis=2)
 
+    def add(self, server: int, host: int) -> None:
+        self.hosts[..., host] += self.servers[..., server]
+        self.newest_host_cores[host] += self.newest_server_cores[server]
+
+    def undo_add(self, server: int, host: int) -> None:
+        self.hosts[..., host] = np.maximum(self.hosts[..., host] - self.servers[..., server], 0)
+        self.newest_host_cores[host] -= self.newest_server_cores[server]
+
+    def remove(self, server: int, host: int) -> None:
+        self.hosts[..., host] = self.without(host, np.array([server]))[..., 0]
+        self.newest_host_cores[host] -= self.newest_server_cores[server]
+
     def without(self, host: int, servers: Indexes) -> Floats:
         """The host's load less each one of the servers. What is unmeasured relieves nothing."""
         gone = self.servers.take(servers, axis=2) * self.server_is_measured.take(servers, axis=1)
         return np.maximum(self.hosts[..., host, None] - gone, 0)
-
-    @functools.cached_property
-    def newest_host_cores(self) -> Floats:
-        return latest(self.past.cpu)[0]
 
     @functools.cached_property
     def newest_server_cores(self) -> Floats:
@@ -78,7 +87,7 @@ class Load:
     @functools.cached_property
     def foreign_cores(self) -> Floats:
         """What each host is doing besides running its servers."""
-        return self.newest_host_cores - self._snapshot.sum_by_host(self.newest_server_cores)
+        return latest(self.past.cpu)[0] - self._snapshot.sum_by_host(self.newest_server_cores)
 
     def discount_lulls(self) -> None:
         """From here on, expect no less of a host than it has averaged lately."""

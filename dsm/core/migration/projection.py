@@ -43,8 +43,7 @@ class Projection:
                 self._exclude_ends_of(move.source, move.destination)
         self.receives[self.rests.destinations] = False
         self._wakes: dict[int, int] = {}
-        self.departed: dict[int, list[int]] = collections.defaultdict(list)  # Servers, by host.
-        self._departures: dict[int, list[int]] = collections.defaultdict(list)
+        self.departures: dict[int, list[int]] = collections.defaultdict(list)
 
     def why_stays(self, server: int) -> str | None:
         """Why the server is not moved now, whatever the load."""
@@ -83,12 +82,11 @@ class Projection:
 
     def reserve(self, server: int, host: int) -> None:
         self.rules.claim(self.snapshot.servers[server], host)
-        self.load.hosts[..., host] += self.load.servers[..., server]
+        self.load.add(server, host)
 
     def release(self, server: int, host: int) -> None:
         self.rules.unclaim(self.snapshot.servers[server], host)
-        lightened = self.load.hosts[..., host] - self.load.servers[..., server]
-        self.load.hosts[..., host] = np.maximum(lightened, 0)
+        self.load.undo_add(server, host)
 
     def migrate(self, server: int, destination: int, reason: str) -> None:
         """Plan the move of a server for which the destination is already reserved."""
@@ -100,15 +98,14 @@ class Projection:
             after=[self._wakes[destination]] if destination in self._wakes else [],
             reason=reason,
         )
-        self._departures[source].append(self.plan.add(step))
-        self.load.hosts[..., source] = self.load.without(source, np.array([server]))[..., 0]
+        self.departures[source].append(self.plan.add(step))
+        self.load.remove(server, source)
         self.residents[source].remove(server)
-        self.departed[source].append(server)
         self.settled[destination] = False
         self.moves_left -= 1
 
     def park(self, host: int, reason: str) -> None:
-        self.plan.add(Park(host=self.name(host), after=self._departures[host], reason=reason))
+        self.plan.add(Park(host=self.name(host), after=self.departures[host], reason=reason))
         self.awake[host] = self.receives[host] = False
 
     def wake(self, host: int, reason: str) -> None:

@@ -24,12 +24,12 @@ def worth(cloud: Projection, hot: int, servers: Indexes) -> Floats:
 
 def is_half_done(cloud: Projection, hot: int) -> bool:
     """Servers are leaving, yet by its newest sample the host would stay over, and by no spike."""
-    if not (gone := cloud.departed[hot]):
-        return False
-    cores = cloud.load.newest_host_cores[hot] - cloud.load.newest_server_cores[gone].sum()
     source = np.array([hot])
-    is_over = cloud.limits.gauge(np.array([[cores], [0], [0]]), source).max() > 1
-    return bool(is_over and cloud.pressure(source)[0] > cloud.policy.alarm_level)
+    return bool(
+        cloud.departures[hot]
+        and cloud.limits.cpu_is_over(cloud.load.newest_host_cores[source], source)[0]
+        and cloud.pressure(source)[0] > cloud.policy.alarm_level
+    )
 
 
 def gains(cloud: Projection, servers: Indexes, worth: Floats, hosts: Indexes) -> Floats:
