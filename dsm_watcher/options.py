@@ -12,7 +12,7 @@ OPTIONS = [
         default=300,
         min=1,
         max=3600,
-        help="Seconds between the samples that dsm_balance and dsm_consolidate decide on.",
+        help="Seconds between the samples on which servers are moved and resized.",
     ),
     cfg.IntOpt(
         "parallel_migrations",

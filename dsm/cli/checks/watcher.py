@@ -47,7 +47,7 @@ def _strategies(strategies: list[Document]) -> Finding:
             "problem",
             "strategies",
             f"Watcher does not list {', '.join(missing)}.",
-            "Install DSM beside Watcher's API, decision engine and applier, run watcher-sync, "
+            "Install DSM beside Watcher's decision engine and applier, run watcher-sync, "
             "and restart them.",
         )
     return Finding("ok", "strategies", "Watcher lists all of DSM's strategies.")
