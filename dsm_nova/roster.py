@@ -1,5 +1,6 @@
 """The hosts that a worker has met, and which sample is whose."""
 
+import itertools
 import operator
 from typing import Any
 
@@ -7,6 +8,7 @@ import numpy as np
 from oslo_log import log
 
 from dsm.core.usage import Floats, Indexes, Mask
+from dsm.core.wording import some
 from dsm.telemetry.names import match_hosts
 from dsm_nova.cache import LoadCache, Samples
 
@@ -80,7 +82,5 @@ class Roster:
             LOG.info("%s: judged by samples again.", found)
 
     def _list(self, which: Mask) -> str:
-        keys, columns = list(self._columns), np.flatnonzero(which)
-        names = ", ".join(keys[column][0] for column in columns[:NAMES_IN_A_LOG_LINE])
-        more = len(columns) - NAMES_IN_A_LOG_LINE
-        return f"{names} and {more} more" if more > 0 else names
+        names = [host for host, _ in itertools.compress(self._columns, which.tolist())]
+        return some(names, NAMES_IN_A_LOG_LINE)
