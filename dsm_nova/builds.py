@@ -36,6 +36,8 @@ class Builds:
 
     def waiting(self, current: Round) -> list[tuple[int, Request]]:
         """Those that are still to appear on one of the round's hosts, each with its position."""
+        if not self._builds:
+            return []
         kept, waiting = [], []
         position = dict(zip(current.seen.columns.tolist(), itertools.count()))
         for build in self._builds:

@@ -15,6 +15,7 @@ from dsm.core.placement.ledger import Ledger
 from dsm_nova import options
 from dsm_nova.builds import Builds
 from dsm_nova.cache import LoadCache
+from dsm_nova.request import Request
 from dsm_nova.roster import Roster
 from dsm_nova.rounds import Round, judgeable
 
@@ -53,7 +54,7 @@ class Worker:
                     return None
                 current = self._rounds[thread] = self._open(hosts, spec, now)
             elif current.version != self._version:
-                self._assess(current)
+                self._assess(current, self._builds.waiting(current))
             current.plugins.add(plugin)
             return current
 
@@ -70,29 +71,23 @@ class Worker:
             self._ledger.retract(build.column, build.request.size)
         current = Round(hosts, spec, self._policy, self._roster, now)
         self._ledger.grow(len(self._roster))
-        self._ledger.observe(current.seen, current.news, now)
-        unbuilt = self._assess(current)
+        waiting = self._builds.waiting(current)
+        self._ledger.observe(current.seen, current.total(waiting), current.news, now)
+        self._assess(current, waiting)
 
         # Nova never takes back a host that a filter dropped: not for a request's later servers,
         # nor when a rival takes the room first. Each host has room for one, so keep one for each.
-        rivals = (unbuilt + len(self._rounds)) * self._workers
+        rivals = (len(waiting) + len(self._rounds)) * self._workers
         wanted = current.request.instances + rivals if self.ranks else 1
         eligible = ~current.settings.strict | current.request.leaves_a_host
         current.spared = np.zeros(len(hosts), bool)
         current.spared[formulas.last_resorts(current.assessment.overload, eligible, wanted)] = True
         return current
 
-    def _assess(self, current: Round) -> int:
-        """Returns how many of this worker's servers are still to appear on the round's hosts."""
-        hosts, typical, settings = (
-            self._ledger.hosts(current.seen),
-            self._ledger.typical,
-            current.settings,
-        )
-        waiting = self._builds.waiting(current)
+    def _assess(self, current: Round, waiting: list[tuple[int, Request]]) -> None:
+        hosts = self._ledger.hosts(current.seen)
+        typical, settings = self._ledger.typical, current.settings
         rivals = [other for other in self._rounds.values() if other is not current]
-        if waiting:
-            hosts = hosts.receiving(np.maximum(current.total(waiting) - hosts.unseen, 0))
         if claiming := current.favourites_of(rivals):
             hosts = hosts.receiving(current.total(claiming))
         current.assessment = formulas.assess(hosts, current.growth, typical, settings)
@@ -107,7 +102,6 @@ class Worker:
             crowding = formulas.crowding(hosts, more, typical, settings, current.assessment)
         current.penalty = formulas.penalty(current.assessment, crowding, settings)
         current.version = self._version
-        return len(waiting)
 
     def _settle(self, now: float, keep: Round | None) -> None:
         """Enter the choices that Nova has made since, and forget requests that came to nothing."""

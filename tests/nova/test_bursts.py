@@ -54,6 +54,24 @@ class Bursts(SchedulerTestCase):
             counts = collections.Counter(threads.map(choose, range(200)))
         self.assertLessEqual(max(counts.values()), ROOM)
 
+    def test_servers_that_are_slow_to_start_do_not_pass_for_idle_ones(self):
+        for build_s in 30, 100, 250, 500:
+            self.setUp()
+            clock, placed = self.scheduler.clock, []
+            for _ in range(100):
+                clock.now += 5
+                hosts, readings = [], {}
+                for name in NAMES:
+                    own = {uuid: at for uuid, where, at in placed if where == name}
+                    running = [uuid for uuid, at in own.items() if clock.now - at > build_s]
+                    hosts.append(host(name, len(own), instances=dict.fromkeys(running)))
+                    readings[name] = reading(len(running) * 0.5 / 16)
+                self.scheduler.measure(**readings)
+                (chosen,) = self.scheduler.place(hosts, request := small())
+                placed.append((request.instance_uuid, chosen, clock.now))
+            counts = collections.Counter(where for _, where, _ in placed)
+            self.assertLessEqual(max(counts.values()), ROOM, build_s)
+
     def test_workers_leave_room_for_each_other(self):
         self.configure(total_workers=4)
         workers, counts = [Scheduler() for _ in range(4)], collections.Counter()

@@ -45,9 +45,13 @@ class Ledger:
             self._lessons = np.pad(self._lessons, ((0, 0), (0, more)))
 
     def observe(
-        self, seen: Sighting, news: Callable[[Indexes], tuple[Floats, Floats]], now: float
+        self,
+        seen: Sighting,
+        unstarted: Floats,
+        news: Callable[[Indexes], tuple[Floats, Floats]],
+        now: float,
     ) -> None:
-        """Take in a sighting.
+        """Take in a sighting, and how much of what this scheduler placed has yet to start.
 
         A rise beyond what was expected is another scheduler's work. A fall is believed slowly:
         it may be an older view, or one from before this scheduler's placements. `news` gives,
@@ -62,10 +66,10 @@ class Ledger:
             rows[_UNSAMPLED, risen] += np.where(np.isnan(rise), shown[:, risen] * building, rise)
             rows[_ARRIVED_AT, risen] = np.clip(changed_at, rows[_ARRIVED_AT, risen], now)
         if resampled := (seen.sampled_at > rows[_SAMPLED_AT]).any():
-            self._fade(rows, np.maximum(seen.sampled_at, rows[_SAMPLED_AT]))
+            self._fade(rows, np.maximum(seen.sampled_at, rows[_SAMPLED_AT]), unstarted)
         # Nova shows a placement only once the compute node has claimed it.
         unshown = (rows[_UNSAMPLED] + rows[_WARMING]) * (rows[_ARRIVED_AT] > now - self._warm_up_s)
-        np.minimum(np.fmax(expected, shown), shown + unshown, out=expected)
+        np.minimum(np.fmax(expected, shown), shown + np.maximum(unshown, unstarted), out=expected)
         self._table[:, seen.columns] = rows
         if resampled:
             self._learn(seen)
@@ -94,12 +98,17 @@ class Ledger:
             seen.capacity, seen.measured, rows[_EXPECTED], unseen, unsampled, seen.cpu_peak
         )
 
-    def _fade(self, rows: Floats, sampled_at: Floats) -> None:
-        """A server shows in the samples by degrees, as it boots and takes on work."""
+    def _fade(self, rows: Floats, sampled_at: Floats, unstarted: Floats) -> None:
+        """A server shows in the samples by degrees, from when it starts and takes on work."""
         newer = sampled_at > rows[_SAMPLED_AT]
         elapsed = np.maximum(sampled_at - rows[[_SAMPLED_AT, _ARRIVED_AT]], 0) / self._warm_up_s
         of_warming, of_unsampled = np.exp(-2 * elapsed) * (elapsed < 1)
-        rows[_WARMING] = rows[_WARMING] * of_warming + rows[_UNSAMPLED] * of_unsampled * newer
+        warming, passed = rows[_WARMING], rows[_UNSAMPLED] * newer
+        # The newest arrivals are the ones still to start.
+        held = np.minimum(unstarted, passed)
+        held_longer = np.clip(unstarted - rows[_UNSAMPLED], 0, warming)
+        fading = (warming - held_longer) * of_warming + (passed - held) * of_unsampled
+        rows[_WARMING] = held + held_longer + fading
         rows[_UNSAMPLED] *= ~newer
         rows[_SAMPLED_AT] = sampled_at
 
