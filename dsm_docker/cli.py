@@ -13,7 +13,7 @@ from typing import Any
 import click
 import msgspec
 
-from dsm.cli.common import existing_file, json_option, parameter_option, print_json
+from dsm.cli.common import Amount, existing_file, json_option, parameter_option, print_json
 from dsm.core.errors import InvalidInput, Unavailable
 from dsm.core.rescheduling.parameters import ReschedulingParameters
 from dsm.core.rescheduling.strategy import reschedule as plan_rescheduling
@@ -66,7 +66,7 @@ def container() -> None:
 
 @container.command(context_settings={"allow_interspersed_args": False})
 @click.option("--name", required=True, help="Letters, digits and `_.-`; 2 to 63 of them.")
-@click.option("--cpus", type=click.FloatRange(LEAST_CPUS), required=True, help="May be a fraction.")
+@click.option("--cpus", type=Amount(LEAST_CPUS), required=True, help="May be a fraction.")
 @click.option(
     "--memory", "memory_mb", type=click.IntRange(LEAST_MEMORY_MB), required=True, help="In MB."
 )
@@ -78,7 +78,12 @@ def container() -> None:
 @json_option
 @with_nodes
 def run(nodes: list[Node], mode: str, as_json: bool, **wishes: Any) -> None:
-    """Start a container on the node that RAPD picks. IMAGE is on any node, or in Glance."""
+    """Start a container on the node that RAPD picks. IMAGE is on any node, or in Glance.
+
+    \b
+    Example:
+      dsm container run --name web --cpus 4 --memory 1024 lab:1 httpd -f
+    """
     try:
         request = msgspec.convert({"id": uuid.uuid4().hex, **wishes}, Request)
     except msgspec.ValidationError as error:
@@ -94,7 +99,12 @@ def run(nodes: list[Node], mode: str, as_json: bool, **wishes: Any) -> None:
 @json_option
 @with_nodes
 def list_(nodes: list[Node], as_json: bool) -> None:
-    """List the containers that DSM created."""
+    """List the containers that DSM created.
+
+    \b
+    Example:
+      dsm container list --nodes node1,node2
+    """
     output.inventory(_look(nodes), as_json)
 
 
@@ -102,7 +112,12 @@ def list_(nodes: list[Node], as_json: bool) -> None:
 @json_option
 @with_nodes
 def stats(nodes: list[Node], as_json: bool) -> None:
-    """Show what nodes and containers use, now and at the last hour's peak."""
+    """Show what nodes and containers use, now and at the last hour's peak.
+
+    \b
+    Example:
+      dsm container stats --nodes node1,node2
+    """
     output.use(_look(nodes, 3600).snapshot(), as_json)
 
 
@@ -110,7 +125,12 @@ def stats(nodes: list[Node], as_json: bool) -> None:
 @click.argument("names", nargs=-1, required=True)
 @with_nodes
 def rm(nodes: list[Node], names: tuple[str, ...]) -> None:
-    """Stop and remove containers, by name or id, with their files and Neutron ports."""
+    """Stop and remove containers, by name or id, with their files and Neutron ports.
+
+    \b
+    Example:
+      dsm container rm web
+    """
     cluster = Cluster(nodes)
     found = [cluster.find(name) for name in names]
     for node, request in dict.fromkeys((node, one.request) for node, one in found):
@@ -120,16 +140,20 @@ def rm(nodes: list[Node], names: tuple[str, ...]) -> None:
 
 @container.command(epilog=f"Parameters: {', '.join(ReschedulingParameters.__struct_fields__)}.")
 @click.option("--dry-run", is_flag=True, help="Show the plan and change nothing.")
-@click.option(
-    "--every", type=click.FloatRange(1, 86400), metavar="SECONDS", help="Repeat until stopped."
-)
+@click.option("--every", type=Amount(1, 86400), metavar="SECONDS", help="Repeat until stopped.")
 @parameter_option
 @json_option
 @with_nodes
 def reschedule(
     nodes: list[Node], dry_run: bool, every: float | None, parameters: dict[str, str], as_json: bool
 ) -> None:
-    """Size each container by its measured use, and schedule it again."""
+    """Size each container by its measured use, and schedule it again.
+
+    \b
+    Example:
+      dsm container reschedule --dry-run
+      dsm container reschedule --every 60
+    """
     settings = ReschedulingParameters.parse(parameters)
 
     def one_round() -> bool:
@@ -154,7 +178,7 @@ def reschedule(
 @click.option("--name", default=socket.gethostname, help="The node's name. Default: its host name.")
 @click.option("--listen", default=f"127.0.0.1:{PORT}", show_default=True, metavar="HOST[:PORT]")
 @click.option("--docker", "url", default="unix:///run/docker.sock", show_default=True)
-@click.option("--cpus", type=click.FloatRange(LEAST_CPUS), help="The node's share of the machine.")
+@click.option("--cpus", type=Amount(LEAST_CPUS, 1e6), help="The node's share of the machine.")
 @click.option("--memory", type=click.IntRange(LEAST_MEMORY_MB), help="The same, in MB.")
 @click.option("--allow-privileged", is_flag=True, help="Take containers that are root on the node.")
 @click.option(
@@ -171,7 +195,12 @@ def agent(
     interval: int,
     key: Path,
 ) -> None:
-    """Make this machine a node: measure its containers and carry out requests."""
+    """Make this machine a node: measure its containers and carry out requests.
+
+    \b
+    Example:
+      dsm container agent --listen node1:9750
+    """
     from dsm_docker.node.agent import Agent  # Only a node needs Docker's library.
     from dsm_docker.node.engine import Engine
 

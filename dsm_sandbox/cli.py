@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from dsm.cli.common import json_option, print_json
+from dsm.cli.common import Amount, json_option, print_json
 from dsm_sandbox.sandbox import Sandbox
 from dsm_sandbox.settings import Settings, like_hosts
 from dsm_sandbox.world import HISTORY_S
@@ -18,7 +18,7 @@ folder_option = click.option(
     default=Path.home() / ".local" / "state" / "dsm-sandbox",
     help="The state folder.  [default: ~/.local/state/dsm-sandbox]",
 )
-share = click.FloatRange(0, 1)
+share = Amount(0, 1)
 
 
 def report_ready(name: str) -> None:

@@ -11,9 +11,10 @@ import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import TypeVar
+from typing import TypeVar, cast
 
 import psutil
+import tenacity
 
 from dsm.core.errors import DsmError
 
@@ -31,14 +32,15 @@ class SandboxError(DsmError):
 
 def wait_for(condition: Callable[[], T | None], what: str, timeout_s: float = PATIENCE_S) -> T:
     """Return the first true value of `condition`, asking less often as time passes."""
-    deadline = time.monotonic() + timeout_s
-    pause_s = 0.05
-    while not (value := condition()):
-        if time.monotonic() > deadline:
-            raise SandboxError(f"Gave up after {timeout_s:.0f} s of waiting for {what}.")
-        time.sleep(pause_s)
-        pause_s = min(pause_s * 1.5, 0.5)
-    return value
+    retrying = tenacity.Retrying(
+        retry=tenacity.retry_if_not_result(bool),
+        wait=tenacity.wait_exponential(0.05, max=0.5, exp_base=1.5),
+        stop=tenacity.stop_after_delay(timeout_s),
+    )
+    try:
+        return cast(T, retrying(condition))
+    except tenacity.RetryError:
+        raise SandboxError(f"Gave up after {timeout_s:.0f} s of waiting for {what}.") from None
 
 
 def free_port() -> int:

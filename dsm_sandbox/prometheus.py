@@ -6,6 +6,7 @@ import subprocess
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
+from dsm.atomic import write_atomically
 from dsm_sandbox.daemon import Daemon
 from dsm_sandbox.processes import LOOPBACK, Processes, SandboxError, program
 
@@ -52,9 +53,7 @@ class Prometheus(Daemon):
     def scrape(self, job: str, *targets: tuple[str, Mapping[str, str]]) -> None:
         """Set a job's targets: each a `host:port` and its labels, such as `__metrics_path__`."""
         groups = [{"targets": [at], "labels": {"job": job, **labels}} for at, labels in targets]
-        draft = self._home / "targets" / f"{job}.new"
-        draft.write_text(json.dumps(groups))
-        draft.replace(draft.with_suffix(".json"))
+        write_atomically(self._home / "targets" / f"{job}.json", json.dumps(groups).encode())
 
     def backfill(self, lines: Iterable[str]) -> None:
         """Replace all that is stored, and (re)start. A line is `name{labels} value seconds`."""

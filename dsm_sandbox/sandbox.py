@@ -106,9 +106,7 @@ class Sandbox:
 
     def start(self, *names: str, progress: Callable[[str], object] = lambda name: None) -> None:
         """Start those of the services that are not running, and wait until all are ready."""
-        known = [*self._servers(), *self._services()]
-        if unknown := set(names) - set(known):
-            raise SandboxError(f"{min(unknown)} is not one of the services: {', '.join(known)}.")
+        self._check_names(names)
         for name in names:
             if name in EXTERNAL:
                 getattr(self, name).start()
@@ -119,6 +117,7 @@ class Sandbox:
 
     def restart(self, *names: str) -> None:
         """Kill services and start them again, with the code and settings of this moment."""
+        self._check_names(names)
         if "bus" in names:  # Its clients do not reconnect.
             names = (*self._servers(), *self._services())
         self.stop(*names)
@@ -203,6 +202,11 @@ class Sandbox:
         cleanup.clear_nova(self.cloud)
         cleanup.restore_providers(self.cloud)
         self.world.reset()
+
+    def _check_names(self, names: Sequence[str]) -> None:
+        known = [*self._servers(), *self._services()]
+        if unknown := set(names) - set(known):
+            raise SandboxError(f"{min(unknown)} is not one of the services: {', '.join(known)}.")
 
     def _servers(self) -> list[str]:
         """What OpenStack runs on."""

@@ -5,6 +5,7 @@ from typing import Any
 
 import msgspec
 
+from dsm.atomic import write_atomically
 from dsm_sandbox.processes import LOOPBACK, SandboxError
 
 #: Section, then option. A list repeats the option, and None removes it.
@@ -68,9 +69,7 @@ class State(msgspec.Struct):
             raise SandboxError(f"{folder} holds no sandbox. Run `dsm sandbox up`.") from None
 
     def write(self, folder: Path) -> None:
-        draft = folder / "sandbox.json.new"
-        draft.write_bytes(msgspec.json.encode(self))
-        draft.replace(folder / "sandbox.json")
+        write_atomically(folder / "sandbox.json", msgspec.json.encode(self))
 
     def url(self, service_type: str) -> str:
         process, path = CATALOG[service_type]

@@ -1,5 +1,6 @@
 """Options and output that the commands share."""
 
+import math
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,17 @@ from dsm.core.errors import InvalidInput
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 existing_file = click.Path(exists=True, dir_okay=False, path_type=Path)
+
+
+class Amount(click.FloatRange):
+    """Click takes `nan` to be within any range."""
+
+    name = "number"
+
+    def convert(self, value: Any, param: Any, ctx: Any) -> float:
+        if math.isnan(amount := super().convert(value, param, ctx)):
+            self.fail("nan is not a number.", param, ctx)
+        return amount
 
 
 def _split_settings(_context: Any, _option: Any, settings: Sequence[str]) -> dict[str, str]:

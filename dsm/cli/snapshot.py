@@ -2,20 +2,19 @@
 
 import dataclasses
 import os
-import tempfile
 from datetime import datetime, timezone
 from pathlib import Path
 from typing import Any
 
 import click
 import msgspec
-import numpy as np
 from rich.console import Console
 
 from dsm import telemetry
+from dsm.atomic import write_atomically
 from dsm.cli import live
 from dsm.cli.anonymize import anonymized
-from dsm.cli.common import json_option, print_json
+from dsm.cli.common import Amount, json_option, print_json
 from dsm.core import history
 from dsm.core.errors import InvalidInput
 from dsm.core.snapshot import Snapshot
@@ -34,7 +33,7 @@ DECIMALS = 4  # Finer than any meter, and a third of the file.
 @live.config_option("--config-file", "A watcher.conf, or any file with DSM's sections.")
 @click.option(
     "--hours",
-    type=click.FloatRange(0, 24 * 366, min_open=True),
+    type=Amount(0, 24 * 366, min_open=True),
     default=24,
     show_default=True,
     help="How much history to read. Right-sizing needs 168.",
@@ -66,8 +65,6 @@ def snapshot(
       dsm snapshot cloud.json --os-cloud admin --telemetry http://prometheus:9090
       dsm snapshot report.json --config-file /etc/watcher/watcher.conf --anonymize
     """
-    if np.isnan(hours):
-        raise click.BadParameter("nan is not a number of hours.", param_hint="--hours")
     if file.exists() and not file.is_file():
         raise InvalidInput(f"{file} is not a regular file.")
     if not os.access(file.parent, os.W_OK):
@@ -94,12 +91,8 @@ def _write(file: Path, taken: Snapshot, anonymize: bool) -> None:
         for meter, matrix in use._asdict().items():
             for item, row in zip(document[key], matrix, strict=True):
                 item[meter] = msgspec.Raw(msgspec.json.encode(row.round(DECIMALS).tolist()))
-    # It describes every tenant's servers, so only its owner may read it.
-    with blaming(file), tempfile.TemporaryDirectory(dir=file.parent) as folder:
-        draft = Path(folder, file.name)
-        draft.touch(0o600)
-        draft.write_bytes(msgspec.json.encode(document))
-        draft.replace(file)
+    with blaming(file):
+        write_atomically(file, msgspec.json.encode(document))
 
 
 def _report(file: Path, taken: Snapshot, as_json: bool) -> None:

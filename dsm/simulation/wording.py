@@ -10,6 +10,7 @@ import numpy as np
 from dsm.core import plan as steps
 from dsm.core.figures import Outlook
 from dsm.core.plan import Plan, Step
+from dsm.core.sizing import advice
 from dsm.core.snapshot import Snapshot
 from dsm.simulation.replay import Summary
 from dsm.simulation.scenario import Scenario
@@ -142,7 +143,7 @@ def describe(snapshot: Snapshot, step: Step) -> str:
         case steps.Migrate():
             what = f"{_label(snapshot, step.server)} from {step.source} to {step.destination}"
         case steps.Resize():
-            size = f"{count(step.vcpus, 'vCPU')} and {step.memory_mb:,.0f} MB"
+            size = advice.describe(step.vcpus, step.memory_mb)
             what = f"{_label(snapshot, step.server)} to {size}"
         case steps.SetRatio():
             return f"set the {step.resource} ratio of {step.host} to {step.ratio:g}"

@@ -1,11 +1,12 @@
 """What a node remembers about one container: its samples, and how far a move has come."""
 
-import os
 import shutil
 from pathlib import Path
 from typing import TypeVar
 
 import msgspec
+
+from dsm.atomic import write_atomically
 
 Content = TypeVar("Content")
 
@@ -26,13 +27,8 @@ class Folder:
 
 
 def save(path: Path, content: object) -> None:
-    """Whole or not at all, and on the disk before this returns."""
     path.parent.mkdir(exist_ok=True)
-    draft = path.with_suffix(".draft")
-    draft.write_bytes(msgspec.json.encode(content))
-    _sync(draft)
-    draft.replace(path)
-    _sync(path.parent)
+    write_atomically(path, msgspec.json.encode(content))
 
 
 def load(path: Path, kind: type[Content]) -> Content | None:
@@ -40,11 +36,3 @@ def load(path: Path, kind: type[Content]) -> Content | None:
         return msgspec.json.decode(path.read_bytes(), type=kind)
     except FileNotFoundError:
         return None
-
-
-def _sync(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)

@@ -90,6 +90,12 @@ class SandboxTest(SandboxTestCase):
         self.assertEqual([], self.cloud.watcher.get("/audits").json()["audits"])
         self.assertEqual(0, self.cores("compute-1"))
 
+    def test_a_mistyped_restart_stops_nothing(self):
+        with self.assertRaisesRegex(SandboxError, "glanse is not one of the services"):
+            self.sandbox.restart("placement", "glanse")
+
+        self.assertTrue(self.sandbox.processes.find("placement"))
+
     def test_a_second_sandbox_in_its_folder_is_refused(self):
         result = CliRunner().invoke(main, ["sandbox", "up", f"--folder={self.sandbox.folder}"])
 

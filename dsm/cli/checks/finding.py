@@ -1,9 +1,6 @@
 """What a check reports."""
 
-from collections.abc import Sequence
 from typing import Literal, NamedTuple
-
-MOST_NAMES = 3
 
 
 class Finding(NamedTuple):
@@ -11,8 +8,3 @@ class Finding(NamedTuple):
     check: str
     text: str
     fix: str = ""
-
-
-def some(names: Sequence[str]) -> str:
-    more = len(names) - MOST_NAMES
-    return ", ".join(names[:MOST_NAMES]) + (f" and {more:,} more" if more > 0 else "")

@@ -8,9 +8,10 @@ from keystoneauth1.session import Session
 from oslo_config import cfg
 
 from dsm import telemetry
-from dsm.cli.checks.finding import Finding, some
+from dsm.cli.checks.finding import Finding
 from dsm.core import history
 from dsm.core.usage import Floats
+from dsm.core.wording import some
 from dsm.openstack.inventory import Inventory
 from dsm.telemetry.base import LoadSource, Window
 from dsm.telemetry.loading import driver_name

@@ -5,7 +5,8 @@ from datetime import datetime, timedelta, timezone
 
 from oslo_config import cfg
 
-from dsm.cli.checks.finding import Finding, some
+from dsm.cli.checks.finding import Finding
+from dsm.core.wording import some
 from dsm.openstack.api import Api, Document, parse_time
 
 STRATEGIES = ("dsm_balance", "dsm_consolidate", "dsm_rightsize", "dsm_scale")

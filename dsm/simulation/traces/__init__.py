@@ -10,6 +10,7 @@ from pathlib import Path, PurePath
 from typing import IO, NamedTuple
 
 from dsm.core.errors import InvalidInput
+from dsm.core.wording import some
 from dsm.simulation.files import blaming, check_size
 from dsm.simulation.traces import formats
 from dsm.simulation.traces.trace import Recording, Trace, assemble
@@ -59,7 +60,7 @@ def _read_folder(title: str, files: list[_File], wanted: str | None) -> Trace:
         raise InvalidInput("It holds no trace files.")
     matching = [one for one in folders if wanted is None or f"/{one}".endswith(f"/{wanted}")]
     if not matching:
-        raise InvalidInput(f"It has no folder {wanted}. Try {', '.join(map(str, folders[:20]))}.")
+        raise InvalidInput(f"It has no folder {wanted}. Try {some(list(map(str, folders)), 20)}.")
     files = [file for file in files if file.path.parent == matching[0]]
     numbers = {path: number for number, path in enumerate(sorted(file.path for file in files))}
     recordings: dict[str, Recording] = {}
