@@ -11,9 +11,11 @@ from dsm.core import placement
 from dsm.core.errors import InvalidInput
 from dsm.core.flavor import Flavor
 from dsm.core.migration.explain import why
+from dsm.core.placement.policy import WEIGHTS
 from dsm.core.records import Server
 from dsm.core.rules import Rules
 from dsm.core.snapshot import Snapshot
+from dsm.core.wording import some
 from dsm.simulation import files, wording
 
 Named = TypeVar("Named", Server, Flavor)
@@ -71,14 +73,9 @@ def explain(
     elif size:
         vcpus, memory_mb, disk_gb = size
         wanted = Flavor(id="", name="", vcpus=vcpus, memory_mb=memory_mb, disk_gb=disk_gb)
-        _new(snapshot, _server_of(wanted, zone), parameters, as_json)
+        _new(snapshot, wanted, zone, parameters, as_json)
     elif flavor:
-        _new(
-            snapshot,
-            _server_of(_find("flavor", flavor, snapshot.flavors), zone),
-            parameters,
-            as_json,
-        )
+        _new(snapshot, _find("flavor", flavor, snapshot.flavors), zone, parameters, as_json)
 
 
 def _existing(
@@ -102,8 +99,11 @@ def _existing(
         common.print_table(["Other hosts", "By Nova's rules"], wording.grouped(remarks))
 
 
-def _new(snapshot: Snapshot, server: Server, parameters: dict[str, Any], as_json: bool) -> None:
-    verdicts = placement.judge(snapshot, server, **parameters)
+def _new(
+    snapshot: Snapshot, flavor: Flavor, zone: str | None, parameters: dict[str, Any], as_json: bool
+) -> None:
+    settings = _with_weights(flavor, parameters)
+    verdicts = placement.judge(snapshot, _server_of(flavor, zone), **settings)
     chosen = next((one.host for one in verdicts if one.accepted), None)
     if as_json:
         common.print_json({"host": chosen, "verdicts": verdicts})
@@ -129,9 +129,19 @@ def _find(kind: str, wanted: str, items: Sequence[Named]) -> Named:
         remedy = " Use --size." if kind == "flavor" else ""
         raise InvalidInput(f"The snapshot has no {kind} {wanted!r}.{remedy}")
     if len(found) > 1:
-        ids = ", ".join(one.id for one in found[:5])
+        ids = some([one.id for one in found])
         raise InvalidInput(f"{len(found)} {kind}s are named {wanted!r}. Give an id: {ids}.")
     return found[0]
+
+
+def _with_weights(flavor: Flavor, parameters: dict[str, Any]) -> dict[str, Any]:
+    """As in the scheduler, a flavor's weights override the operator's."""
+    placement.Policy.parse(parameters)
+    specs = {name: flavor.extra_specs.get(f"dsm:{name}") for name in WEIGHTS}
+    settings = parameters | {name: text.strip() for name, text in specs.items() if text}
+    with files.blaming(f"Flavor {flavor.name!r}"):
+        placement.Policy.parse(settings)
+    return settings
 
 
 def _server_of(flavor: Flavor, zone: str | None) -> Server:

@@ -37,8 +37,8 @@ report_option = click.option(
 )
 
 
-def print_line(text: str) -> None:
-    click.echo(as_text(text).plain)
+def print_line(text: str, err: bool = False) -> None:
+    click.echo(as_text(text).plain, err=err)
 
 
 @contextlib.contextmanager

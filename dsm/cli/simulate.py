@@ -1,7 +1,6 @@
 """`dsm simulate`"""
 
 import importlib.util
-import math
 from pathlib import Path
 from typing import Any
 
@@ -16,27 +15,22 @@ from dsm.core.snapshot import MAX_ITEMS
 from dsm.core.strategies import STRATEGIES
 from dsm.simulation import files, policies, scenario, traces, wording
 from dsm.simulation.executor import Costs
-from dsm.simulation.replay import replay
+from dsm.simulation.replay import Run, replay
 from dsm.simulation.traces.generator import generate
 
 WATCHER_POLICIES = {
     "balance": ("workload_balance", "workload_stabilization"),
     "consolidate": ("vm_workload_consolidation",),
 }
-
-
-class _Amount(click.FloatRange):
-    name = "number"
-
-    def convert(self, value: Any, param: Any, ctx: Any) -> float:
-        if math.isnan(amount := super().convert(value, param, ctx)):
-            self.fail("nan is not a number.", param, ctx)
-        return amount
+# Hosts and servers, times audits. Watcher's strategies take about 5 s for this many.
+QUICK_FOR_WATCHER = 200_000
 
 
 def _cost_option(name: str, explanation: str) -> Any:
     default = Costs._field_defaults[name.replace("-", "_")]
-    return click.option(f"--{name}", type=_Amount(0, 86400), default=default, help=explanation)
+    return click.option(
+        f"--{name}", type=common.Amount(0, 86400), default=default, help=explanation
+    )
 
 
 @click.command(context_settings={"show_default": True})
@@ -57,8 +51,14 @@ def _cost_option(name: str, explanation: str) -> Any:
     metavar="NAME",
     help="What to compare with doing nothing: paper, safe or a strategy of Watcher's. Repeatable.",
 )
-@click.option("--watcher", is_flag=True, help="Add Watcher's own strategies for the same goal.")
-@click.option("--days", type=_Amount(0, 3660, min_open=True), help="Replay no more than this.")
+@click.option(
+    "--watcher/--no-watcher",
+    default=None,
+    help="Add Watcher's own strategies for the same goal. By default, where they are quick.",
+)
+@click.option(
+    "--days", type=common.Amount(0, 3660, min_open=True), help="Replay no more than this."
+)
 @click.option("--folder", help="Which of a trace's folders to read, such as a PlanetLab day.")
 @click.option(
     "--hosts",
@@ -72,7 +72,7 @@ def _cost_option(name: str, explanation: str) -> Any:
     help="Servers to generate.",
 )
 @click.option("--seed", type=click.IntRange(0), default=0, help="Of the generated load.")
-@click.option("--audit-s", type=_Amount(1, 1e7), default=300, help="Seconds between audits.")
+@click.option("--audit-s", type=common.Amount(1, 1e7), default=300, help="Seconds between audits.")
 @_cost_option("copy-s-per-gb", "Seconds that a migration takes for each GB.")
 @_cost_option("copy-cores", "Cores that a migration keeps busy at each end.")
 @_cost_option("wake-s", "Seconds that a parked host takes to wake.")
@@ -95,7 +95,7 @@ def simulate(
     strategy: str,
     parameters: dict[str, str],
     names: tuple[str, ...],
-    watcher: bool,
+    watcher: bool | None,
     audit_s: float,
     save_snapshot: Path | None,
     report: Path | None,
@@ -110,7 +110,7 @@ def simulate(
     \b
     Example:
       dsm simulate --servers 1000 --report day.html
-      dsm simulate cloud.json --strategy balance --watcher
+      dsm simulate cloud.json --strategy balance
     """
     if "mode" in parameters:
         raise InvalidInput("A simulation compares the modes. Choose one with `--policy`.")
@@ -125,12 +125,19 @@ def simulate(
     }
     load = _scenario(source, **options)
     gauge = Gauge(load.cloud.hosts, hot, settings.memory_threshold)
-    runs = {}
-    for name, policy in chosen.items():
+
+    def run(name: str, policy: policies.Policy) -> Run:
         with output.progress(name, load.samples) as advance:
-            runs[name] = replay(
-                load, policy, costs, audit_s=audit_s, gauge=gauge, on_sample=advance
-            )
+            return replay(load, policy, costs, audit_s=audit_s, gauge=gauge, on_sample=advance)
+
+    runs = {name: run(name, policy) for name, policy in chosen.items()}
+    if watcher is None and not _is_given("names"):
+        try:
+            _require_quick_watcher(load, audit_s)
+            for name in WATCHER_POLICIES[strategy]:
+                runs[name] = run(name, policies.load(name, strategy, parameters, hot))
+        except InvalidInput as error:  # Nobody asked for them, so the other results stand.
+            output.print_line(f"Left out of the comparison: {error}", err=True)
 
     summaries = {name: run.summary for name, run in runs.items()}
     lead = "safe" if "safe" in runs else names[0]
@@ -141,8 +148,6 @@ def simulate(
         output.print_line(wording.extent(load))
         common.print_table(*wording.comparison(summaries).transposed())
         output.print_line(wording.verdict(lead, summaries[lead], summaries["nothing"]))
-        if runs.keys() <= set(policies.BUILT_IN) and importlib.util.find_spec("watcher"):
-            output.print_line("Add --watcher to compare Watcher's own strategies too.")
     if save_snapshot:
         files.write(save_snapshot, msgspec.json.encode(runs["nothing"].end.to_dict()).decode())
     if report:
@@ -175,7 +180,20 @@ def _scenario(
     return whole.first_days(days) if days else whole
 
 
+def _require_quick_watcher(load: scenario.Scenario, audit_s: float) -> None:
+    if not importlib.util.find_spec("watcher"):
+        raise InvalidInput("Watcher's own strategies, which need DSM's `watcher` extra.")
+    audits = load.samples * min(load.cloud.interval / audit_s, 1)
+    if (len(load.cloud.hosts) + len(load.cloud.servers)) * audits > QUICK_FOR_WATCHER:
+        raise InvalidInput(
+            "Watcher's own strategies, which are slow on this much load. Add --watcher to run them."
+        )
+
+
 def _refuse_options(source: str, *names: str) -> None:
-    for name in names:
-        if click.get_current_context().get_parameter_source(name) is not ParameterSource.DEFAULT:
-            raise InvalidInput(f"--{name} does not apply to {source}.")
+    for name in filter(_is_given, names):
+        raise InvalidInput(f"--{name} does not apply to {source}.")
+
+
+def _is_given(name: str) -> bool:
+    return click.get_current_context().get_parameter_source(name) is not ParameterSource.DEFAULT

@@ -1,8 +1,13 @@
-"""Small clouds, and a folder for files."""
+"""Small clouds, a folder for files, and the command."""
 
+import json
 import tempfile
 import unittest
 from pathlib import Path
+
+from click.testing import CliRunner
+
+from dsm.cli.main import main
 
 SAMPLES = 48
 
@@ -39,3 +44,22 @@ class WithFiles(unittest.TestCase):
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(text.encode(encoding))
         return path
+
+
+class Command(WithFiles):
+    def invoke(self, *arguments):
+        words = list(map(str, arguments))
+        return CliRunner().invoke(main, words, env={"COLUMNS": "300"}, catch_exceptions=False)
+
+    def output(self, *arguments):
+        result = self.invoke(*arguments)
+        self.assertEqual(result.exit_code, 0, result.output)
+        return result.stdout
+
+    def assert_refused(self, cause, *arguments):
+        result = self.invoke(*arguments)
+        self.assertEqual(result.exit_code, 1)
+        self.assertRegex(result.stderr, f"^Error: .*{cause}.*\n$")
+
+    def saved(self, data):
+        return self.write("cloud.json", json.dumps(data))

@@ -6,40 +6,26 @@ import subprocess
 import sys
 
 import numpy as np
-from click.testing import CliRunner
 from matplotlib import image
 
 import dsm
 from dsm.cli.main import COMMANDS, main
 from dsm.simulation.report import pictures
-from tests.unit.simulation.base import WithFiles, cloud, host, hot_cloud, server
+from tests.unit.simulation.base import Command, cloud, host, hot_cloud, server
 
 HOSTILE = "<script>[red]$x$\x1b[2J"
-
-
-class Command(WithFiles):
-    def invoke(self, *arguments):
-        words = list(map(str, arguments))
-        return CliRunner().invoke(main, words, env={"COLUMNS": "300"}, catch_exceptions=False)
-
-    def output(self, *arguments):
-        result = self.invoke(*arguments)
-        self.assertEqual(result.exit_code, 0, result.output)
-        return result.stdout
-
-    def assert_refused(self, cause, *arguments):
-        result = self.invoke(*arguments)
-        self.assertEqual(result.exit_code, 1)
-        self.assertRegex(result.stderr, f"^Error: .*{cause}.*\n$")
-
-    def saved(self, data):
-        return self.write("cloud.json", json.dumps(data))
 
 
 class Help(Command):
     def test_every_command_has_json_and_an_example(self):
         for name in (name for name, command in COMMANDS.items() if not command.extra):
             self.assertRegex(self.output(name, "--help"), rf"(?s)Example:.*dsm {name}.*--json")
+
+    def test_every_command_of_a_group_has_an_example(self):
+        for group in "sandbox", "container":
+            for name in main.get_command(None, group).commands:
+                text = self.output(group, name, "--help")
+                self.assertRegex(text, rf"(?s)Example:.*dsm {group} {name}")
 
     def test_the_list_of_commands_needs_nothing_heavy(self):
         script = "from dsm.cli.main import main; main(['--help'])"
@@ -110,6 +96,16 @@ class Explain(Command):
         self.assertEqual(result["host"], "b")
         self.assertIn("CPU use would be", result["verdicts"][1]["reasons"][0])
 
+    def test_a_flavors_weights_override_the_parameters(self):
+        def with_specs(specs):
+            flavor = {"id": "1", "name": "db", "vcpus": 1, "memory_mb": 512, "extra_specs": specs}
+            data = cloud([host("a", 1, memory_mb=16384), host("b", 5)], [], flavors=[flavor])
+            return "explain", self.saved(data), "--flavor=db", "-ppolicy=spread", "-pcpu_weight=9"
+
+        self.assertIn("go to a.", self.output(*with_specs({})))
+        self.assertIn("go to b.", self.output(*with_specs({"dsm:cpu_weight": "0"})))
+        self.assert_refused("Flavor 'db': .*cpu_weight", *with_specs({"dsm:cpu_weight": "high"}))
+
     def test_bad_input_gets_one_line(self):
         path = self.saved(cloud([host("a")], [server(n, "a", name="web") for n in "st"]))
         self.assert_refused("Give one of", "explain", path)
@@ -118,20 +114,25 @@ class Explain(Command):
 
 
 class Simulate(Command):
+    """Watcher cannot be loaded beside Nova, so its strategies are tested in tests/watcher."""
+
+    def simulate(self, *arguments):
+        return self.output("simulate", *arguments, "--no-watcher")
+
     def test_a_snapshots_own_history(self):
-        text = self.output("simulate", self.saved(hot_cloud()), "-s", "balance", "--json")
+        text = self.simulate(self.saved(hot_cloud()), "-s", "balance", "--json")
         results = json.loads(text)["policies"]
         self.assertEqual(list(results), ["nothing", "paper", "safe"])
         self.assertEqual((results["nothing"]["overload"], results["safe"]["overload"]), (0.5, 0))
 
     def test_a_csv_cut_short(self):
         rows = "".join(f"{hour * 3600},a,1\n" for hour in range(100))
-        text = self.output("simulate", self.write("x.csv", f"time,server,use\n{rows}"), "--days=1")
+        text = self.simulate(self.write("x.csv", f"time,server,use\n{rows}"), "--days=1")
         self.assertIn("x.csv: 2 hosts, 1 server, 22 h scored", text)
 
     def test_generated_load_gives_a_snapshot_to_plan_on(self):
         path = self.folder / "new.json"
-        self.output("simulate", "--servers=30", "--days=0.1", "--save-snapshot", path)
+        self.simulate("--servers=30", "--days=0.1", "--save-snapshot", path)
         self.assertIn("30 servers", self.output("plan", path))
         self.assert_refused("new.json exists", "simulate", "--save-snapshot", path)
 
@@ -147,9 +148,9 @@ class Simulate(Command):
 class Reports(Command):
     def test_names_stay_text_and_nothing_is_fetched(self):
         data = json.loads(json.dumps(hot_cloud()).replace('"a"', json.dumps(HOSTILE)))
-        for command in "plan", "simulate":
+        for command, *options in ["plan"], ["simulate", "--no-watcher"]:
             report = self.folder / f"{command}.html"
-            text = self.output(command, self.saved(data), "--report", report)
+            text = self.output(command, self.saved(data), *options, "--report", report)
             self.assertNotIn("\x1b", text)
             page = report.read_text("utf-8")
             self.assertIn("&lt;script&gt;[red]$x$", page)
