@@ -51,7 +51,8 @@ def _forecast(
     values = rates[measured]
     levels, slopes = _recent_trends(measured, values, TREND_MEMORY * lead)
     level = max(levels[-1], values[-1])
-    noise = _noise(values)
+    undipped = values[-DIP_SAMPLES:].max()  # A dip must not take the margin away.
+    noise = _noise(values, undipped)
 
     def with_margin(rate: float) -> float:
         return rate + max(policy.headroom * rate, LEAST_MARGIN * noise)
@@ -60,7 +61,7 @@ def _forecast(
     climbs = slopes * lead
     changes = np.minimum(TREND_REACH * climbs, climbs + policy.headroom * level)
     needed = with_margin(level) + max(changes[-1], 0)
-    kept = with_margin(peak) + changes.max() + DEAD_BAND * noise
+    kept = max(with_margin(peak) + changes.max() + DEAD_BAND * noise, with_margin(undipped))
     # The line through a rate that has died away never quite reaches zero.
     return (0, 0) if peak == 0 else (needed, kept)
 
@@ -77,12 +78,11 @@ def _recent_trends(times: np.ndarray, values: Floats, memory: float) -> tuple[Fl
     return means + slopes * mean_ages, slopes
 
 
-def _noise(values: Floats) -> float:
-    """The standard deviation of a sample at the latest rate. As with counts, it goes as its root.
+def _noise(values: Floats, rate: float) -> float:
+    """The standard deviation of a sample at this rate. As with counts, it goes as its root.
 
     The median step between samples is 0.954 deviations, and a jump in the rate does not move it.
     """
     if len(values) <= 2 * DIP_SAMPLES:
         return 0
-    roots = np.sqrt(values)
-    return float(np.median(np.abs(np.diff(roots))) / 0.954 * 2 * roots[-1])
+    return float(np.median(np.abs(np.diff(np.sqrt(values)))) / 0.954 * 2 * math.sqrt(rate))

@@ -53,7 +53,9 @@ class _Scaler:
         service, members, layout, demand = case
         if demand is None or demand.kept is None or members.building:
             return
-        enough = min(max(layout.members_for(demand.kept), service.min), service.max)
+        # No member of a service that misses its deadline is surplus.
+        wanted = layout.members_for(demand.kept) if layout.deadline_is_possible else layout.size
+        enough = min(max(wanted, service.min), service.max)
         if layout.size <= enough:
             return
         stoppable, kept = self._stoppable(members.serving)
@@ -96,7 +98,8 @@ class _Scaler:
         if not layout.deadline_is_possible:
             note(
                 f"The deadline of {service.deadline:g} s cannot be met: a request alone takes "
-                f"{1 / service.service_rate:.3g} s. Members are kept half busy instead."
+                f"{1 / service.service_rate:.3g} s. It grows to keep members at most half busy, "
+                "and is not scaled in."
             )
         if len(layout.hosts) and not layout.is_stable(layout.hosts, 0).all():
             bound = layout.policy.max_outage

@@ -35,6 +35,14 @@ class DemandTest(unittest.TestCase):
             for dip in ([0], [0, 0]):
                 self.assertAlmostEqual(sized([100] * 100 + dip, interval=interval).kept, 114)
 
+    def test_a_dip_leaves_a_noisy_rate_its_margin(self):
+        draw = random.Random(1).gauss
+        steady = [draw(100, 10) for _ in range(110)] + [100] * 10
+        for interval in (10, 60, 300):
+            for dip in ([0], [0, 0], [0, 100, 0]):
+                kept = sized(steady + dip, interval=interval).kept
+                self.assertGreater(kept, 0.99 * sized(steady, interval=interval).needed)
+
     def test_a_peak_is_kept_for_the_delay(self):
         self.assertGreaterEqual(sized([100] * 60 + [10] * 10).kept, 100)
         self.assertLess(sized([100] * 60 + [10] * 11).kept, 20)

@@ -246,6 +246,10 @@ class ShrinkingTest(unittest.TestCase):
             self.assertEqual(cloud.plan().steps, [])
             self.assertIn("request rate", cloud.notes)
 
+    def test_a_service_that_cannot_meet_its_deadline_shrinks_only_to_its_maximum(self):
+        self.assertEqual(Cloud().service("aabb", 1, deadline=0.05).after(), "aabb")
+        self.assertEqual(len(Cloud().service("aabb", 1, deadline=0.05, max=3).after()), 3)
+
     def test_a_lowered_maximum_is_obeyed(self):
         self.assertEqual(Cloud().service("aaabb", 800, max=3).after(), "aab")
 
