@@ -80,7 +80,7 @@ class Api:
         if response.ok:
             return response
         words = _complaint(response)
-        if response.status_code >= 500 or response.status_code == 401:
+        if response.status_code >= 500 or response.status_code in (401, 429):
             raise Unavailable(f"{self.name} answered {response.status_code} to {path}: {words}")
         raise (NotFound if response.status_code == 404 else Refused)(f"{self.name} says: {words}")
 

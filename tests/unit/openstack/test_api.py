@@ -48,6 +48,8 @@ class ApiTest(unittest.TestCase):
     def test_a_proxys_page_is_an_outage(self):
         with self.assertRaisesRegex(Unavailable, "Nova answered 502 .* Bad Gateway"):
             self.nova(lambda _: (502, b"<html>")).aggregates()
+        with self.assertRaisesRegex(Unavailable, "Too Many Requests"):
+            self.nova(lambda _: (429, b"<html>")).aggregates()
         with self.assertRaisesRegex(Unavailable, "is not JSON"):
             self.nova(lambda _: (200, b"<html>")).aggregates()
 
