@@ -13,6 +13,8 @@ from watcher.decision_engine import sync
 
 from dsm_watcher.schema import draft4_schema
 from dsm_watcher.strategies.migration import Balance, Consolidate
+from dsm_watcher.strategies.rightsize import Rightsize
+from dsm_watcher.strategies.scale import Scale
 from tests.watcher.engine import EngineTestCase
 
 PINNED = Path(__file__).with_name("schemas.json")
@@ -25,7 +27,7 @@ def published():
             "parameters": strategy.get_schema(),
             "indicators": strategy.GOAL.get_efficacy_specification().get_indicators_specs_dicts(),
         }
-        for strategy in (Balance, Consolidate)
+        for strategy in (Balance, Consolidate, Rightsize, Scale)
     }
 
 
