@@ -38,11 +38,7 @@ class _Dsm(click.Group):
         try:
             return pkgutil.resolve_name(command.path)
         except ModuleNotFoundError as error:
-            if command.extra is None:
-                raise
-            raise click.ClickException(
-                f"{error}. Install DSM with its `{command.extra}` extra to use `dsm {cmd_name}`."
-            ) from None
+            raise _lacking_extra(cmd_name, error) from None
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):
@@ -53,6 +49,16 @@ class _Dsm(click.Group):
             return super().invoke(ctx)
         except DsmError as error:
             raise click.ClickException(str(error)) from None
+        except ModuleNotFoundError as error:
+            raise _lacking_extra(ctx.invoked_subcommand or "", error) from None
+
+
+def _lacking_extra(name: str, error: ModuleNotFoundError) -> Exception:
+    if name not in COMMANDS or (extra := COMMANDS[name].extra) is None:
+        return error
+    return click.ClickException(
+        f"{error}. Install DSM with its `{extra}` extra to use `dsm {name}`."
+    )
 
 
 @click.group(cls=_Dsm, context_settings={"help_option_names": ["-h", "--help"]})

@@ -4,6 +4,7 @@ import json
 import re
 import subprocess
 import sys
+from unittest import mock
 
 import numpy as np
 from matplotlib import image
@@ -26,6 +27,14 @@ class Help(Command):
             for name in main.get_command(None, group).commands:
                 text = self.output(group, name, "--help")
                 self.assertRegex(text, rf"(?s)Example:.*dsm {group} {name}")
+
+    def test_a_missing_extra_is_named(self):
+        for module, *command in (
+            ("dsm_sandbox.cli", "sandbox", "down"),
+            ("dsm_docker.node.agent", "container", "agent", f"--key={__file__}"),
+        ):
+            with mock.patch.dict(sys.modules, {module: None}):
+                self.assert_refused("Install DSM with its `(sandbox|docker)` extra", *command)
 
     def test_the_list_of_commands_needs_nothing_heavy(self):
         script = "from dsm.cli.main import main; main(['--help'])"
