@@ -27,6 +27,7 @@ class Hypervisor(fake.FakeDriver):
         self.vcpus, self.memory_mb, self.local_gb = size.cpus, size.memory_mb, size.disk_gb
         self.resources = fake.Resources(self.vcpus, self.memory_mb, self.local_gb)
         self._cpu_time = (time.time(), 0.0, 0.0)
+        self._aborted: set[str] = set()
         admin = nova_context.get_admin_context()
         # After a restart of Nova, the node and its servers are still there.
         known = objects.ComputeNodeList.get_all(admin)
@@ -82,6 +83,7 @@ class Hypervisor(fake.FakeDriver):
         self.world.halt(instance.uuid, self._host)
 
     def power_off(self, instance: Any, *args: Any, **kwargs: Any) -> None:
+        self._hold(Fault.SHUTDOWN_HANGS, instance)
         if instance.uuid in self.instances:
             self._place(instance, running=False)
 
@@ -108,6 +110,10 @@ class Hypervisor(fake.FakeDriver):
         migrate_data: Any = None,
     ) -> None:
         self._hold(Fault.MIGRATION_HANGS, instance, dest)
+        if instance.uuid in self._aborted:
+            self._aborted.remove(instance.uuid)
+            recover_method(context, instance, dest, migrate_data, migration_status="cancelled")
+            return
         faults = (Fault.MIGRATION_FAILS, Fault.HOST_DOWN)
         gone = instance.uuid not in self.instances
         if gone or any(self._is_broken(fault, instance, dest) for fault in faults):
@@ -116,6 +122,9 @@ class Hypervisor(fake.FakeDriver):
         post_method(context, instance, dest, block_migration, migrate_data)
         self.instances.pop(instance.uuid, None)
 
+    def live_migration_abort(self, instance: Any) -> None:
+        self._aborted.add(instance.uuid)
+
     def post_live_migration_at_destination(self, context: Any, instance: Any, *_: Any) -> None:
         self._place(instance)
 
@@ -123,6 +132,7 @@ class Hypervisor(fake.FakeDriver):
         """There are no disks to remove."""
 
     def migrate_disk_and_power_off(self, context: Any, instance: Any, *_: Any, **__: Any) -> None:
+        self._hold(Fault.RESIZE_HANGS, instance)
         if self._is_broken(Fault.RESIZE_FAILS, instance):
             raise exception.InstanceFaultRollback(exception.ResizeError(reason="simulated fault"))
         self._place(instance, running=False)
@@ -170,7 +180,10 @@ class Hypervisor(fake.FakeDriver):
         return self.world.is_broken(fault, server.uuid, server.display_name, self._host, *hosts)
 
     def _hold(self, fault: Fault, server: Any, *hosts: str) -> None:
-        wait_for(lambda: not self._is_broken(fault, server, *hosts), f"a repair ({fault.value})")
+        wait_for(
+            lambda: server.uuid in self._aborted or not self._is_broken(fault, server, *hosts),
+            f"a repair ({fault.value})",
+        )
 
     def _fail(self, fault: Fault, server: Any) -> None:
         if self._is_broken(fault, server):
