@@ -1,5 +1,6 @@
 """Takes a member from a service."""
 
+import contextlib
 from datetime import datetime, timezone
 
 from oslo_log import log
@@ -7,8 +8,8 @@ from oslo_log import log
 from dsm.core.errors import DsmError
 from dsm.core.records import Time
 from dsm.core.scaling.members import POOLED
-from dsm.openstack.api import Document, Refused
-from dsm.openstack.scaling.roster import STOP_MARK
+from dsm.openstack.api import Document
+from dsm.openstack.scaling.roster import STOP_TAG
 from dsm.openstack.servers import STATE
 from dsm_watcher.actions.base import Skip
 from dsm_watcher.actions.member import MemberAction, MemberInput, fault_of
@@ -52,14 +53,12 @@ class Stop(MemberAction):
         compute, server_id = self.cloud.compute, self.step.server
         if not deletes:
             return compute.act(server_id, "shelve")
-        # The mark lets the next audit finish the job after a crash.
-        compute.post(f"/servers/{server_id}/metadata", {"metadata": {STOP_MARK: "true"}})
-        try:
-            return compute.act(server_id, "os-stop")
-        except Refused:
-            # Left on, the mark would get the server deleted when its owner next stops it.
-            compute.delete(f"/servers/{server_id}/metadata/{STOP_MARK}")
-            raise
+        request_id = compute.act(server_id, "os-stop")
+        # The tag lets the next audit finish the job after a crash. On a server that Nova had
+        # refused to stop, it would get that deleted when its owner next stops it.
+        with contextlib.suppress(DsmError):
+            compute.put(f"/servers/{server_id}/tags/{STOP_TAG}")
+        return request_id
 
     def _surplus(self) -> Document:
         members = self.roster.members()

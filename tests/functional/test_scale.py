@@ -180,8 +180,7 @@ class TemplateTest(ScaleTestCase):
     def test_a_member_is_shut_down_before_it_is_deleted_even_across_a_crash(self):
         self.scale(3, self.web())
         left_over, by_owner, last = self.active()
-        mark = {"metadata": {"dsm:stopping": "true"}}
-        self.cloud.compute.post(f"/servers/{left_over}/metadata", json=mark)
+        self.cloud.compute.put(f"/servers/{left_over}/tags/dsm:stopping")
         for server in (left_over, by_owner):
             self.cloud.act(server, "os-stop")
             self.cloud.wait(server, "SHUTOFF")
@@ -190,6 +189,28 @@ class TemplateTest(ScaleTestCase):
         history = self.cloud.compute.get(f"/servers/{last}/os-instance-actions").json()
         actions = [entry["action"] for entry in history["instanceActions"]]
         self.assertEqual(actions, ["delete", "stop", "create"])
+
+    def test_a_member_that_nova_would_not_stop_is_not_marked_for_deletion(self):
+        self.scale(1, self.web())
+        policy = self.sandbox.folder / "etc" / "policy.yaml"
+        policy.write_text('"os_compute_api:servers:stop": "!"')
+        self.addCleanup(policy.write_text, "{}")
+        self.assert_outcomes(self.cloud.apply(self.plan(0, self.web(min=0))), "FAILED.*Policy")
+        (member,) = self.cloud.servers()
+        self.assertEqual(("ACTIVE", ["web"]), (member["status"], member["tags"]))
+
+    def test_a_member_that_is_locked_as_it_shuts_down_is_deleted_once_it_is_unlocked(self):
+        self.scale(1, self.web())
+        (member,) = self.active()
+        self.world.inject(Fault.SHUTDOWN_HANGS)
+        plan = self.cloud.apply(self.plan(0, self.web(min=0)), wait=False)
+        wait_for(lambda: "dsm:stopping" in self.cloud.server(member)["tags"], "the shutdown")
+        self.cloud.act(member, "lock")
+        self.world.repair(Fault.SHUTDOWN_HANGS)
+        self.assert_outcomes(self.cloud.wait_ended("action_plans", plan["uuid"]), "FAILED.*locked")
+        self.cloud.act(member, "unlock")
+        self.scale(0, self.web(min=0))
+        self.assertEqual(self.cloud.servers(), [])
 
     def test_quota_binds_the_plan_and_fails_a_start_that_was_planned_before(self):
         earlier = self.plan(3, self.web())

@@ -10,7 +10,8 @@ from dsm.openstack.scaling.definition import Definition
 from dsm.openstack.servers import STATE, TASK, why_untouchable
 
 # The keys of the metadata that DSM puts on a server that it creates.
-SERVICE_MARK, TOKEN_MARK, STOP_MARK = "dsm:service", "dsm:token", "dsm:stopping"
+SERVICE_MARK, TOKEN_MARK = "dsm:service", "dsm:token"
+STOP_TAG = "dsm:stopping"  # Not metadata, which Nova will not change while it stops a server.
 SHELVED = ("shelved", POOLED)
 BUILD_LIMIT_S = 1800
 
@@ -57,7 +58,7 @@ class Roster:
         """Whether it failed to build, or DSM shut it down in order to delete it."""
         standing = self.standing(server)
         if standing == "stopped":
-            return STOP_MARK in server["metadata"]
+            return STOP_TAG in server["tags"]
         return standing in ("error", "stuck") and not server[_LAUNCHED]
 
     def is_own(self, server: Document) -> bool:
