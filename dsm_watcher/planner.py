@@ -23,20 +23,20 @@ class Planner(BasePlanner):
 
     def schedule(self, context: Any, audit_id: int, solution: Any) -> Any:
         try:
-            return _store(context, audit_id, solution)
+            return _store(context, solution.strategy.audit, solution)
         except Exception as error:
             raise status.give_up(context, solution.strategy.audit, error) from error
 
 
-def _store(context: Any, audit_id: int, solution: Any) -> Any:
+def _store(context: Any, audit: Any, solution: Any) -> Any:
     steps = [action for action in solution.actions if action["action_type"] != NOTE]
-    plan, stored = _unchanged_plan(context, audit_id, steps)
+    plan, stored = _unchanged_plan(context, audit, steps)
     if plan is None:
         # Not yet RECOMMENDED, so that nobody starts it with half of its actions.
         plan = objects.ActionPlan(
             context,
             uuid=utils.generate_uuid(),
-            audit_id=audit_id,
+            audit_id=audit.id,
             strategy_id=objects.Strategy.get_by_name(context, solution.strategy.name).id,
             state=State.PENDING,
         )
@@ -51,12 +51,13 @@ def _store(context: Any, audit_id: int, solution: Any) -> Any:
     return plan
 
 
-def _unchanged_plan(context: Any, audit_id: int, steps: list[Any]) -> tuple[Any, list[Any]]:
+def _unchanged_plan(context: Any, audit: Any, steps: list[Any]) -> tuple[Any, list[Any]]:
     """The audit's last plan and its actions, if those are the same steps and none has run."""
     newest = {"limit": 1, "sort_key": "id", "sort_dir": "desc", "eager": True}
-    for plan in objects.ActionPlan.list(context, filters={"audit_id": audit_id}, **newest):
+    for plan in objects.ActionPlan.list(context, filters={"audit_id": audit.id}, **newest):
         # Watcher cancels a continuous audit's waiting plan before it asks for the next.
-        waiting = plan.state == State.CANCELLED and not plan.hostname
+        # One that was triggered may lie in a stopped applier's queue, and would then run twice.
+        waiting = plan.state == State.CANCELLED and not (plan.hostname or audit.auto_trigger)
         if waiting if steps else plan.state == State.SUCCEEDED:
             own = {"action_plan_id": plan.id}
             stored = objects.Action.list(context, filters=own, sort_key="id", sort_dir="asc")

@@ -9,6 +9,7 @@ from unittest import mock
 
 from oslo_db.exception import DBDeadlock
 from watcher import objects
+from watcher.applier.rpcapi import ApplierAPI
 
 from dsm.core.plan import Note
 from dsm_watcher import status
@@ -58,6 +59,16 @@ class StorageTest(EngineTestCase):
         self.load.share = 0.1
         self.run_audit()
         self.assertEqual(["CANCELLED", "SUCCEEDED"], [plan.state for plan in self.plans()])
+
+    def test_a_plan_that_was_triggered_is_not_triggered_again(self):
+        self.create_audit()
+        self.audit.auto_trigger, self.load.share = True, 0.95
+        with mock.patch.object(ApplierAPI, "launch_action_plan") as stopped_applier:
+            self.run_audit()
+            self.run_audit()
+        queued = [call.args[1] for call in stopped_applier.call_args_list]
+        self.assertEqual([plan.uuid for plan in self.plans()], queued)
+        self.assertEqual(["CANCELLED", "RECOMMENDED"], [plan.state for plan in self.plans()])
 
     def test_audits_do_not_grow_the_process(self):
         logging.disable()  # A test runner may keep the records.
