@@ -3,6 +3,7 @@
 These tests are looser than the strategies' own, so that they do not second-guess a fresh plan.
 """
 
+import collections
 from collections.abc import Iterable
 
 import numpy as np
@@ -11,7 +12,7 @@ from dsm.core.plan import Migrate, Park, Plan, Wake
 from dsm.core.records import Host
 from dsm.core.rules import Rules
 from dsm.core.snapshot import Snapshot
-from dsm.core.usage import latest
+from dsm.core.usage import Floats, latest
 
 
 def overload(
@@ -34,38 +35,40 @@ def overload(
     return None
 
 
-def room_counted_on(snapshot: Snapshot, plan: Plan, parked: str) -> tuple[float, float]:
-    """The vCPUs and MB that the plan leaves free on a parked host's peers, up to its own size."""
+def rooms_counted_on(snapshot: Snapshot, plan: Plan) -> dict[str, list[float]]:
+    """For each host to be parked, the vCPUs and MB left free on its peers, up to its own size."""
     index, rules = snapshot.host_index, Rules(snapshot)
-    host = snapshot.hosts[index[parked]]
     for move in plan.of(Migrate):
         rules.claim(snapshot.servers[snapshot.server_index[move.server]], index[move.destination])
-    # Hosts that are to be woken may not be awake yet when this one is parked.
+    # Hosts that are to be woken may not be awake yet when another is parked.
     changing = {step.host for step in plan.steps if isinstance(step, Park | Wake)}
-    staying = [index[h.name] for h in _peers(host, snapshot.hosts) if h.name not in changing]
-    free = rules.free[:2, staying].clip(0).sum(axis=1)
-    vcpus, memory_mb = np.floor(np.minimum(free, host.capacity[:2])).tolist()
-    return vcpus, memory_mb
+    staying = (host for host in snapshot.hosts if host.name not in changing)
+    rooms = _rooms((host, rules.free[:2, index[host.name]]) for host in staying)
+    return {
+        host.name: np.floor(np.minimum(rooms[_place(host)], host.capacity[:2])).tolist()
+        for host in (snapshot.hosts[index[park.host]] for park in plan.of(Park))
+    }
 
 
-def room_beside(host: Host, hosts: Iterable[Host]) -> tuple[float, float]:
+def room_beside(host: Host, hosts: Iterable[Host]) -> list[float]:
     """The vCPUs and MB free now on its peers, from records that count all allocations as held."""
-    free = [
-        np.subtract(peer.capacity[:2], (peer.held_vcpus, peer.held_memory_mb)).clip(0)
-        for peer in _peers(host, hosts)
-    ]
-    vcpus, memory_mb = np.reshape(free, (-1, 2)).sum(axis=0).tolist()
-    return vcpus, memory_mb
-
-
-def _peers(host: Host, hosts: Iterable[Host]) -> list[Host]:
-    """The hosts in service that could take a new server in its place."""
-    place = (host.zone, host.aggregates)
-    return [
-        other
+    rooms = _rooms(
+        (other, np.subtract(other.capacity[:2], (other.held_vcpus, other.held_memory_mb)))
         for other in hosts
         if other.name != host.name
-        and other.enabled
-        and other.up
-        and (other.zone, other.aggregates) == place
-    ]
+    )
+    return rooms[_place(host)].tolist()
+
+
+def _rooms(free_by_host: Iterable[tuple[Host, Floats]]) -> dict[object, Floats]:
+    """What the hosts in service have free in each place."""
+    rooms: dict[object, Floats] = collections.defaultdict(lambda: np.zeros(2))
+    for host, free in free_by_host:
+        if host.enabled and host.up:
+            rooms[_place(host)] += free.clip(0)
+    return rooms
+
+
+def _place(host: Host) -> object:
+    """Hosts of one place are peers: each could take a new server for another."""
+    return host.zone, host.aggregates

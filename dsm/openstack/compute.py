@@ -26,6 +26,10 @@ class Compute(Api):
             return service
         raise NotFound(f"Nova knows no compute service on {host}.")
 
+    def down_hosts(self) -> set[str]:
+        """Nova goes on showing their servers, and any task on those, as they last were."""
+        return {service["host"] for service in self.services() if service["state"] != "up"}
+
     def enable(self, service: Document) -> None:
         self.put(f"/os-services/{service['id']}", {"status": "enabled"})
 

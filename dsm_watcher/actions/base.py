@@ -14,12 +14,15 @@ from watcher.applier.actions.base import BaseAction
 from watcher.common import context, exception
 
 from dsm.core.errors import DsmError, Unavailable
+from dsm.openstack.api import Document
 from dsm.openstack.cloud import Cloud
 from dsm_watcher import connection, status
 from dsm_watcher.options import CONF
 from dsm_watcher.schema import draft4_schema
 
 Result = TypeVar("Result")
+
+CAUSE_PATIENCE_S = 5  # Nova shows that something failed a moment before it records why.
 
 
 class Skip(DsmError):
@@ -54,6 +57,15 @@ class Action(BaseAction):
     @property
     def cloud(self) -> Cloud:
         return connection.cloud()
+
+    def hypervisor(self, host: str) -> Document:
+        for node in self.cloud.compute.hypervisors([host]):
+            return node
+        raise Skip(f"Nova no longer lists {host}.")
+
+    def failure(self, server_id: str, request_id: str) -> str | None:
+        """Why a server action failed, if Nova says."""
+        return wait_for(lambda: self.cloud.compute.failure(server_id, request_id), CAUSE_PATIENCE_S)
 
     # The rest is Watcher's interface.
 

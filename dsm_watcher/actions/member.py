@@ -31,8 +31,7 @@ class MemberAction(Action):
         return lockutils.lock(f"dsm-{self.step.definition.project}-{self.step.service}")
 
     def count(self, members: list[Document], *standings: str) -> int:
-        """Nova goes on showing the servers of a dead host as active."""
-        down = {s["host"] for s in self.cloud.compute.services() if s["state"] != "up"}
+        down = self.cloud.compute.down_hosts()
         return sum(self.roster.standing(m) in standings and m[HOST] not in down for m in members)
 
     def settle(self, server_id: str) -> Document:

@@ -16,8 +16,8 @@ from dsm_watcher.actions.base import Action, Input, Skip, wait_for
 from dsm_watcher.history import STAYS
 from dsm_watcher.options import CONF
 
-# Nova marks a migration as failed a moment before it records the cause.
-CAUSE_PATIENCE_S = 5
+# Nova refuses an abort at some stages of a move, and loses one between two of them.
+ABORT_REPEAT_S, ABORT_PATIENCE_S = 20, 120
 # Any other kind of port is a device, which Nova unplugs from the guest for the move.
 VIRTUAL_PORTS = ("normal", "virtio-forwarder", "smart-nic")
 
@@ -54,12 +54,29 @@ class Migrate(Action):
         arguments = {"host": step.destination, "block_migration": "auto"}
         self._request = compute.act(step.server, "os-migrateLive", arguments)
         try:
-            arrived = wait_for(self._has_arrived, CONF.dsm.migration_timeout)
+            if not wait_for(self._has_arrived, CONF.dsm.migration_timeout):
+                self._give_up()
         except NotFound:
             raise DsmError("The server was deleted while it was being moved.") from None
-        if not arrived:
-            cause = f"its last move did not finish in {CONF.dsm.migration_timeout} s"
-            raise DsmError(f"The move timed out. {self._abort()} {STAYS}{cause}.")
+
+    def _give_up(self) -> None:
+        """Wait for the abort: the next move needs the link, and this one may yet arrive."""
+        step, compute = self.step, self.cloud.compute
+
+        def is_over() -> bool:
+            return not compute.server(step.server)[TASK]
+
+        def is_aborted() -> bool | None:
+            return is_over() or (self._abort() and wait_for(is_over, ABORT_REPEAT_S))
+
+        if not wait_for(is_aborted, ABORT_PATIENCE_S):
+            outcome = "Nova has not aborted it: check the server"
+        elif compute.server(step.server)[HOST] == step.destination:
+            return
+        else:
+            outcome = "was aborted"
+        cause = f"its last move did not finish in {CONF.dsm.migration_timeout} s"
+        raise DsmError(f"The move timed out, and {outcome}. {STAYS}{cause}.")
 
     def _hidden_hardware(self) -> str | None:
         """What Nova's lists do not show, such as what a boot volume's image asks for."""
@@ -70,6 +87,8 @@ class Migrate(Action):
         topology = cloud.compute.get(f"/servers/{server}/topology")
         if (topology.get("pagesize_kb") or 0) >= 2048:
             return "huge pages"
+        if len(topology["nodes"]) > 1:
+            return "a NUMA topology"
         for port in cloud.network.ports(server):
             if port.get("binding:vnic_type", "normal") not in VIRTUAL_PORTS:
                 return f"a PCI device as a port ({port['binding:vnic_type']})"
@@ -110,9 +129,9 @@ class Migrate(Action):
         if outcome in FAILED or stayed:
             raise DsmError(self._cause())
         # Nova would show the move as running for ever, and an ongoing plan blocks all audits.
-        for service in compute.services():
-            if service["host"] in (step.source, step.destination) and service["state"] == "down":
-                raise DsmError(f"{service['host']} went down during the move. {self._abort()}")
+        for host in compute.down_hosts() & {step.source, step.destination}:
+            answer = "was asked to abort it" if self._abort() else "cannot abort it"
+            raise DsmError(f"{host} went down during the move. Nova {answer}: check the server.")
         return False
 
     def _record(self) -> Document | None:
@@ -120,18 +139,18 @@ class Migrate(Action):
         return next((r for r in reversed(records) if r["uuid"] not in self._earlier), None)
 
     def _cause(self) -> str:
-        compute, step = self.cloud.compute, self.step
-        words = wait_for(lambda: compute.failure(step.server, self._request), CAUSE_PATIENCE_S)
-        if words:
+        step = self.step
+        if words := self.failure(step.server, self._request):
             return f"Nova says: {words} ({self._request})"
         return (
             f"Nova reports that the migration failed. Search nova-compute's log on {step.source} "
             f"for {self._request}."
         )
 
-    def _abort(self) -> str:
+    def _abort(self) -> bool:
+        """Whether Nova took the request."""
         with contextlib.suppress(Refused):
             if record := self._record():
                 self.cloud.compute.delete(f"/servers/{self.step.server}/migrations/{record['id']}")
-                return "Nova was asked to abort it."
-        return "Nova could not abort it: check the server."
+                return True
+        return False

@@ -33,10 +33,7 @@ class Park(Action):
 
     def check(self) -> None:
         host = self.step.host
-        nodes = self.cloud.compute.hypervisors([host])
-        if not nodes:
-            raise Skip(f"Nova no longer lists {host}.")
-        self._hypervisor = nodes[0]
+        self._provider = self.hypervisor(host)["id"]
         if why := self._why_needed():
             raise Skip(f"{host} stays in service: {why}.")
         self._service_in_use()
@@ -45,7 +42,7 @@ class Park(Action):
         host = self.step.host
         machine = None
         if CONF.dsm.power_off_parked_hosts:
-            machine = Machine(self.osc, host, self._hypervisor["id"])
+            machine = Machine(self.osc, host, self._provider)
         service, parking = self._service_in_use(), Parking(datetime.now(timezone.utc))
         try:
             self.cloud.compute.disable(service, parking.reason)
@@ -75,9 +72,8 @@ class Park(Action):
         step, cloud = self.step, self.cloud
         if servers := cloud.compute.servers(host=step.host):
             return f"server {servers[0]['id']} is on it"
-        provider = self._hypervisor["id"]
         if not wait_for(
-            lambda: not any(cloud.placement.usages(provider).values()), RELEASE_PATIENCE_S
+            lambda: not any(cloud.placement.usages(self._provider).values()), RELEASE_PATIENCE_S
         ):
             return "Placement shows allocations on it"
         nodes = read_nodes(cloud, mirror=connection.mirror())

@@ -12,25 +12,25 @@ from dsm.core.records import Server
 from dsm.core.sizing.flavors import can_replace
 from dsm.openstack.api import Document, NotFound, parse_time
 from dsm.openstack.flavors import flavor_of, has_persistent_memory, read_flavor
-from dsm.openstack.servers import STATE, TASK, is_running, why_untouchable
+from dsm.openstack.servers import HOST, STATE, TASK, is_running, why_untouchable
 from dsm.telemetry.base import Window
 from dsm_watcher import connection
 from dsm_watcher.actions.base import Action, Input, Skip, wait_for
 from dsm_watcher.options import CONF
+from dsm_watcher.verdict import OPT_IN, awaits_verdict, has_opted_in, why_unconfirmed
 
-OPT_IN = "dsm:resize"  # Server metadata.
 REST = timedelta(days=7)
 RECENT_SAMPLES = 12
 TIMEOUT_S = 4 * 3600  # Nova may have a large disk to copy, and a resize cannot be aborted.
-CAUSE_PATIENCE_S = 5  # Nova resets the server a moment before it records why.
+LONGEST_SILENCE = timedelta(minutes=10)  # A host that is copying one may miss a few heartbeats.
 
 
 class ResizeInput(Input, kw_only=True, frozen=True):
     server: str
     vcpus: float
     memory_mb: float
-    flavor: str
-    previous_flavor: str  # Its name.
+    flavor: str | None = None  # None if Nova has resized the server, and awaits a confirmation.
+    previous_flavor: str | None = None  # Its name.
     peers: list[str] = []  # The members of its groups and services that should be running.
 
 
@@ -45,13 +45,17 @@ class Resize(Action):
             server = self._server()
         except NotFound:
             raise Skip("The server has been deleted.") from None
-        if server["metadata"].get(OPT_IN, "").strip().lower() != "true":
+        if self.step.flavor is None:
+            if why := why_unconfirmed(self.cloud.compute, server):
+                raise Skip(f"The resize is not confirmed: {why}.")
+            return
+        if not has_opted_in(server):
             raise Skip(f"Only a recommendation: the server's metadata lacks {OPT_IN}=true.")
         if why := why_untouchable(server) or _why_not_serving(server):
             raise Skip(f"The server cannot be resized now: {why}.")
         if has_persistent_memory(server):
             raise Skip("Only a recommendation: a resize would wipe the server's persistent memory.")
-        self._check_flavor(server)
+        self._check_flavor(server, self.step.flavor)
         self._check_rest(server)
         self._check_recent_memory(server)
         self._check_peers()
@@ -61,42 +65,52 @@ class Resize(Action):
 
     def run(self) -> None:
         try:
-            self._resize()
+            if self.step.flavor is None:
+                self._confirm()
+            else:
+                self._resize()
         except NotFound:
             raise DsmError("The server was deleted while it was being resized.") from None
+
+    def _confirm(self) -> None:
+        time.sleep(CONF.dsm.resize_settle_time)  # Nova may only just have finished.
+        self.check()
+        self.cloud.compute.act(self.step.server, "confirmResize")
+        if why := _why_not_serving(self._at_rest(unless=awaits_verdict)):
+            raise DsmError(f"The resize is confirmed, but {why}.")
 
     def _resize(self) -> None:
         step, compute = self.step, self.cloud.compute
         request = compute.act(step.server, "resize", {"flavorRef": step.flavor})
         # Nova clears the task when it gives up, too, so a refusal shows at the next look.
         server = self._at_rest()
-        if _awaits_verdict(server):
+        if awaits_verdict(server):
             # Nova reports the guest as running until it hears otherwise from the hypervisor.
             time.sleep(CONF.dsm.resize_settle_time)
             server = self._at_rest()
-        if _awaits_verdict(server):
+        if awaits_verdict(server):
             runs = is_running(server)
             compute.act(step.server, "confirmResize" if runs else "revertResize")
-            server = self._at_rest(unless=_awaits_verdict)
+            server = self._at_rest(unless=awaits_verdict)
             if not runs:
                 raise DsmError(f"Reverted: it did not run at its new size. {_standing(server)}")
         # Nova's resize_confirm_window, or the server's owner, may have given the verdict.
         if flavor_of(server).name == step.previous_flavor or server[STATE] == "error":
-            words = wait_for(lambda: compute.failure(step.server, request), CAUSE_PATIENCE_S)
+            words = self.failure(step.server, request)
             cause = f"Nova says: {words}" if words else "Nova gives no cause."
             raise DsmError(f"Not resized. {_standing(server)} {cause} ({request})")
         if not is_running(server):
             raise DsmError(f"The resize is confirmed, and cannot be reverted. {_standing(server)}")
 
-    def _check_flavor(self, server: Document) -> None:
+    def _check_flavor(self, server: Document, flavor_id: str) -> None:
         """Nova would let an administrator choose any project's flavor."""
         step, current = self.step, flavor_of(server)
         if current.name != step.previous_flavor:
             raise Skip(f"The server has been resized to {current.name} since the audit.")
         try:
-            flavor = read_flavor(self.cloud.compute, step.flavor)
+            flavor = read_flavor(self.cloud.compute, flavor_id)
         except NotFound:
-            raise Skip(f"Flavor {step.flavor} has been deleted.") from None
+            raise Skip(f"Flavor {flavor_id} has been deleted.") from None
         as_planned = (flavor.vcpus, flavor.memory_mb) == (step.vcpus, step.memory_mb)
         if not (as_planned and can_replace(flavor, current, server["tenant_id"])):
             raise Skip(f"Flavor {flavor.name}, or who may use it, has changed since the audit.")
@@ -138,15 +152,21 @@ class Resize(Action):
     def _at_rest(self, unless: Callable[[Document], bool] = lambda _: False) -> Document:
         def resting() -> Document | None:
             server = self._server()
-            return None if server[TASK] or unless(server) else server
+            service = self.cloud.compute.service(server[HOST])
+            if _is_lost(service):  # Its task would never end, and a plan blocks all audits.
+                raise DsmError(f"{server[HOST]} went down during the resize: check the server.")
+            return None if server[TASK] or unless(server) or service["state"] != "up" else server
 
         if server := wait_for(resting, TIMEOUT_S):
             return server
-        raise DsmError(f"Not finished after {TIMEOUT_S // 3600} h. Confirm or revert it by hand.")
+        raise DsmError(f"Not finished after {TIMEOUT_S // 3600} h: check the server.")
 
 
-def _awaits_verdict(server: Document) -> bool:
-    return server[STATE] == "resized"
+def _is_lost(service: Document) -> bool:
+    return service["forced_down"] or (
+        service["state"] != "up"
+        and datetime.now(timezone.utc) - parse_time(service["updated_at"]) > LONGEST_SILENCE
+    )
 
 
 def _why_not_serving(server: Document) -> str | None:

@@ -22,10 +22,7 @@ class SetRatio(Action):
 
     def check(self) -> None:
         step = self.step
-        nodes = self.cloud.compute.hypervisors([step.host])
-        if not nodes:
-            raise Skip(f"Nova no longer lists {step.host}.")
-        self._change = (nodes[0]["id"], step.resource, step.previous, step.ratio)
+        self._change = (self.hypervisor(step.host)["id"], step.resource, step.previous, step.ratio)
         try:
             check_ratio(self.cloud.placement, *self._change)
         except (Outdated, NotFound) as error:

@@ -20,10 +20,7 @@ class Wake(Action):
     step: WakeInput
 
     def check(self) -> None:
-        nodes = self.cloud.compute.hypervisors([self.step.host])
-        if not nodes:
-            raise Skip(f"Nova no longer lists {self.step.host}.")
-        self._hypervisor = nodes[0]
+        self._provider = self.hypervisor(self.step.host)["id"]
         service = self._own_service()
         parking = Parking.of(service)
         if service["state"] != "up" and not (parking and parking.powered_off):
@@ -33,13 +30,13 @@ class Wake(Action):
         host, timeout_s = self.step.host, CONF.dsm.wake_timeout
         service = self._own_service()
         if (parking := Parking.of(service)) and parking.powered_off:
-            Machine(self.osc, host, self._hypervisor["id"]).power_on()
+            Machine(self.osc, host, self._provider).power_on()
             if not wait_for(lambda: self._is_back(service), timeout_s):
                 raise DsmError(f"{host} is powered on, but not up after {timeout_s} s.")
         if Parking.of(self._own_service()):
             self.cloud.compute.enable(service)
         # Until this trait goes, the scheduler refuses the moves that wait for the host.
-        placement, provider = self.cloud.placement, self._hypervisor["id"]
+        placement, provider = self.cloud.placement, self._provider
         if not wait_for(lambda: DISABLED_TRAIT not in placement.traits(provider), timeout_s):
             raise DsmError(f"{host} is enabled, but Placement still marks it {DISABLED_TRAIT}.")
 

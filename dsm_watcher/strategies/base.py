@@ -57,7 +57,7 @@ class Strategy(BaseStrategy):
     def indicators(self, snapshot: Snapshot, plan: Plan) -> dict[str, float]:
         """A value for each of the goal's indicators."""
 
-    def action_input(self, step: Step, snapshot: Snapshot, plan: Plan) -> dict[str, Any]:
+    def action_input(self, step: Step, snapshot: Snapshot) -> dict[str, Any]:
         """What the step's action needs to know beyond the step's own fields."""
         return {}
 
@@ -128,7 +128,7 @@ class Strategy(BaseStrategy):
         plan = self.decide(snapshot)
         notes = [*self._record(snapshot, plan), *plan.notes]
         # `add_action` compares each action with all the others, and has no place for `after`.
-        self.solution.actions.extend(self._action(step, snapshot, plan) for step in plan.steps)
+        self.solution.actions.extend(self._action(step, snapshot) for step in plan.steps)
         if notes:
             note = {"action_type": "dsm_note", "input_parameters": as_input(notes)}
             self.solution.actions.append({**note, "after": [], "busy_hosts": ()})
@@ -147,7 +147,7 @@ class Strategy(BaseStrategy):
             return [Note("snapshot", f"Not recorded: {error}")]
         return [Note("snapshot", f"To repeat this decision: {command}")]
 
-    def _action(self, step: Step, snapshot: Snapshot, plan: Plan) -> dict[str, Any]:
+    def _action(self, step: Step, snapshot: Snapshot) -> dict[str, Any]:
         fields = msgspec.to_builtins(step)
         for bookkeeping in ("id", "after", "action"):
             del fields[bookkeeping]
@@ -160,7 +160,7 @@ class Strategy(BaseStrategy):
                 "resource_id": subject,
                 "resource_name": name,
                 **fields,
-                **self.action_input(step, snapshot, plan),
+                **self.action_input(step, snapshot),
             },
             "after": step.after,
             "busy_hosts": self.busy_hosts(step, snapshot),

@@ -47,6 +47,11 @@ class Balance(Strategy):
     CORE = "balance"
     MIRRORED = True
 
+    def decide(self, snapshot: Snapshot) -> Plan:
+        plan = super().decide(snapshot)
+        self._rooms = recheck.rooms_counted_on(snapshot, plan) if plan.of(Park) else {}
+        return plan
+
     def indicators(self, snapshot: Snapshot, plan: Plan) -> dict[str, float]:
         figures = outlook(snapshot, plan, **msgspec.structs.asdict(self.parameters))
         return {
@@ -55,12 +60,12 @@ class Balance(Strategy):
             for when in ("before", "after")
         }
 
-    def action_input(self, step: Step, snapshot: Snapshot, plan: Plan) -> dict[str, Any]:
+    def action_input(self, step: Step, snapshot: Snapshot) -> dict[str, Any]:
         if isinstance(step, Migrate):
             upper, memory = self.parameters.upper_threshold, self.parameters.memory_threshold
             return {"upper_threshold": upper, "memory_threshold": memory or upper}
         if isinstance(step, Park):
-            vcpus, memory_mb = recheck.room_counted_on(snapshot, plan, step.host)
+            vcpus, memory_mb = self._rooms[step.host]
             return {"spare_vcpus": vcpus, "spare_memory_mb": memory_mb}
         return {}
 

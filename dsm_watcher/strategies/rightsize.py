@@ -4,19 +4,20 @@ import collections
 import contextlib
 import dataclasses
 import math
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from datetime import datetime
 from typing import Any
 
+from msgspec.structs import replace
 from watcher import objects
 
 from dsm.core.errors import InvalidInput
-from dsm.core.plan import Plan, Resize, Step
-from dsm.core.records import Group
+from dsm.core.plan import Note, Plan, Resize, Step
+from dsm.core.records import Group, Server
 from dsm.core.sizing.gains import gains
 from dsm.core.snapshot import Snapshot
 from dsm.core.usage import Usage
-from dsm.openstack.api import NotFound
+from dsm.openstack.api import Document, NotFound
 from dsm.openstack.flavors import flavor_of, with_flavors
 from dsm.openstack.inventory import Inventory
 from dsm.openstack.scaling.roster import Roster
@@ -26,9 +27,14 @@ from dsm_watcher.goal import Goal, Indicator
 from dsm_watcher.options import CONF
 from dsm_watcher.strategies.base import Strategy
 from dsm_watcher.strategies.scale import Scale, ScaleGoal
+from dsm_watcher.verdict import awaits_verdict, has_opted_in, why_unconfirmed
 
 # However short the configured interval, a week is not fetched in finer samples than these.
 WEEK_SAMPLES, WEEK_INTERVAL_S = 2016, 300
+# A resize can end in error, and the next audit must not do the same to the next member.
+MEANT_TO_RUN = ("active", "resized", "error")
+# Even skipped actions cost Watcher more than linear time, in which it runs no other audit.
+MOST_RECOMMENDATIONS = 500
 
 
 class RightsizeGoal(Goal):
@@ -71,11 +77,33 @@ class Rightsize(Strategy):
         snapshot = inventory.snapshot(window, hosts, servers)
         return with_flavors(snapshot, inventory.documents, connection.cloud().compute)
 
-    def indicators(self, snapshot: Snapshot, plan: Plan) -> dict[str, float]:
-        return dataclasses.asdict(gains(snapshot, plan))
+    def decide(self, snapshot: Snapshot) -> Plan:
+        plan = super().decide(snapshot)
+        self._gains = gains(snapshot, plan)
+        if self.parameters.method != "resize":
+            return plan
+        plan = _shortened(plan, snapshot, self._documents)
+        for server, host in zip(snapshot.servers, snapshot.placement, strict=True):
+            if awaits_verdict(self._documents[server.id]) and not snapshot.hosts[host].excluded:
+                self._finish_resize(server, plan)
+        return plan
 
-    def action_input(self, step: Step, snapshot: Snapshot, plan: Plan) -> dict[str, Any]:
-        if not isinstance(step, Resize):
+    def _finish_resize(self, server: Server, plan: Plan) -> None:
+        why = why_unconfirmed(connection.cloud().compute, self._documents[server.id])
+        if why := why or (None if server.resizable else server.why_fixed):
+            text = f"Its resize is left to be confirmed or reverted by hand: {why}."
+            plan.notes.insert(0, Note(server.id, text))  # The last notes may not fit.
+            return
+        reason = f"{server.label} runs at its new size, but its resize was never confirmed."
+        plan.add(
+            Resize(server=server.id, vcpus=server.vcpus, memory_mb=server.memory_mb, reason=reason)
+        )
+
+    def indicators(self, snapshot: Snapshot, plan: Plan) -> dict[str, float]:
+        return dataclasses.asdict(self._gains)
+
+    def action_input(self, step: Step, snapshot: Snapshot) -> dict[str, Any]:
+        if not (isinstance(step, Resize) and step.flavor):
             return {}
         others = {member for team in self._teams[step.server] for member in team} - {step.server}
         known = (
@@ -83,13 +111,35 @@ class Rightsize(Strategy):
         )
         return {
             "previous_flavor": flavor_of(self._documents[step.server]).name,
-            "peers": sorted(peer.id for peer in known if peer.state in ("active", "resized")),
+            "peers": sorted(peer.id for peer in known if peer.host and peer.state in MEANT_TO_RUN),
         }
 
     def busy_hosts(self, step: Step, snapshot: Snapshot) -> Collection[str]:
-        if not isinstance(step, Resize):
+        if not (isinstance(step, Resize) and step.flavor):
             return ()
         return (str(snapshot.servers[snapshot.server_index[step.server]].host),)
+
+
+def _shortened(plan: Plan, snapshot: Snapshot, documents: Mapping[str, Document]) -> Plan:
+    """Of the servers that have not opted in, keep those whose size would change most."""
+
+    def change(step: Resize) -> tuple[float, float]:
+        server = snapshot.servers[snapshot.server_index[step.server]]
+        return abs(step.memory_mb - server.memory_mb), abs(step.vcpus - server.vcpus)
+
+    shown = (step for step in plan.of(Resize) if not has_opted_in(documents[step.server]))
+    dropped = {step.id for step in sorted(shown, key=change, reverse=True)[MOST_RECOMMENDATIONS:]}
+    if not dropped:
+        return plan
+    rest = f"{len(dropped):,} smaller ones are left out. `dsm usage` shows them all."
+    short = Plan(notes=[Note("recommendations", rest), *plan.notes])
+    stand_ins: dict[int, list[int]] = {}  # What to wait for in place of each step.
+    for step in plan.steps:
+        after = sorted({other for earlier in step.after for other in stand_ins[earlier]})
+        stand_ins[step.id] = (
+            after if step.id in dropped else [short.add(replace(step, after=after))]
+        )
+    return short
 
 
 def _services_as_groups(context: Any) -> Iterator[Group]:

@@ -119,7 +119,7 @@ class Scale(Strategy):
                 values[f"{name}_{when}"] = scale * combine(known) if known else UNKNOWN
         return values
 
-    def action_input(self, step: Step, snapshot: Snapshot, plan: Plan) -> dict[str, Any]:
+    def action_input(self, step: Step, snapshot: Snapshot) -> dict[str, Any]:
         if not isinstance(step, Start | Stop):
             return {}
         common = {

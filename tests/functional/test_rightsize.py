@@ -1,8 +1,11 @@
 """`dsm_rightsize` through Watcher's, Nova's and Placement's APIs."""
 
+import collections
+
 from dsm.core.sizing.mark import Mark
 from dsm.openstack.placement import Placement
 from dsm.openstack.ratios import set_ratio
+from dsm_sandbox.cloud import TASK
 from dsm_sandbox.processes import SandboxError, wait_for
 from dsm_sandbox.world import Fault
 from tests.functional.base import SandboxTestCase
@@ -27,7 +30,10 @@ class RightsizeTestCase(SandboxTestCase):
 
     def notes(self, plan):
         inputs = [action["input_parameters"] for action in self.cloud.actions(plan)]
-        return {note["subject"]: note["text"] for one in inputs for note in one.get("notes", ())}
+        texts = collections.defaultdict(str)
+        for note in (note for one in inputs for note in one.get("notes", ())):
+            texts[note["subject"]] += note["text"]
+        return texts
 
     def indicators(self, plan):
         return {one["name"]: one["value"] for one in plan["efficacy_indicators"]}
@@ -83,6 +89,52 @@ class ResizeTest(RightsizeTestCase):
         self.assertEnded(self.apply(self.audit())["frail"], "FAILED", "Reverted")
         self.assertRunsAs("large", server)
         self.assertEnded(self.apply(self.audit())["frail"], "SKIPPED", "was reverted")
+
+    def start_and_hold(self, *servers):
+        """Start a plan, and return it once the servers' resizes are stuck in the hypervisor."""
+        self.world.inject(Fault.RESIZE_HANGS)
+        plan = self.cloud.apply(self.audit(), wait=False)
+        wait_for(
+            lambda: all(self.cloud.server(s)[TASK] == "resize_migrating" for s in servers),
+            "the resizes to begin",
+        )
+        return plan
+
+    def test_the_next_audit_confirms_what_a_killed_applier_left_or_says_why_not(self):
+        sound, frail = self.idle("sound", host="compute-1"), self.idle("frail", host="compute-2")
+        self.world.inject(Fault.RESIZE_LEAVES_OFF, frail)
+        self.start_and_hold(sound, frail)
+        self.sandbox.restart("watcher-applier")
+        self.world.repair(Fault.RESIZE_HANGS)
+        by_hand = self.idle("by-hand")
+        self.cloud.act(by_hand, "resize", {"flavorRef": "medium"})
+        for server in (sound, frail, by_hand):
+            self.cloud.wait(server, "VERIFY_RESIZE")
+
+        plan, repeated = self.audit(), self.audit()
+
+        self.assertEqual({0}, set(self.indicators(plan).values()))
+        self.assertIn("its guest is not running", self.notes(plan)[frail])
+        self.assertIn("someone else began it", self.notes(plan)[by_hand])
+        self.assertEqual(["sound"], list(self.steps(plan)))
+        self.assertEnded(self.apply(plan)["sound"], "SUCCEEDED")
+        self.assertRunsAs("small", sound)
+        self.assertEnded(self.apply(repeated)["sound"], "SKIPPED", "it is ACTIVE")
+
+    def test_a_plan_does_not_wait_for_a_host_that_went_down(self):
+        server = self.idle("stuck", host="compute-1")
+        plan = self.start_and_hold(server)
+        self.sandbox.fail_host("compute-1")
+        steps = self.steps(self.cloud.wait_ended("action_plans", plan["uuid"]))
+        self.assertEnded(steps["stuck"], "FAILED", "compute-1 went down")
+        self.world.repair(Fault.RESIZE_HANGS)
+        self.cloud.wait(server, "VERIFY_RESIZE")
+
+    def test_a_member_in_error_keeps_the_others_from_being_resized(self):
+        group = self.cloud.group("soft-anti-affinity")
+        broken, _ = (self.idle(name, group=group) for name in ("broken", "last"))
+        self.cloud.act(broken, "os-resetState", {"state": "error"})
+        self.assertEnded(self.apply(self.audit())["last"], "SKIPPED", f"waits for {broken}")
 
     def test_novas_refusals_are_reported_in_its_words(self):
         stranded, broken = (

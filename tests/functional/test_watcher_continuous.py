@@ -96,12 +96,21 @@ class ContinuousTest(AuditTestCase):
         self.assertEqual({waiting}, self.plans_with_steps())
         self.assertEqual([server], list(self.moves({"uuid": waiting})))
 
-    def test_it_outlives_placement(self):
-        self.sandbox.stop("placement")
+    def assert_outlives(self, service):
+        server = self.heat("compute-1")
+        self.sandbox.stop(service)
         self.start("dsm_balance")
         message = wait_for(lambda: self.shown()["status_message"], "the audit to say why")
-        self.assertIn("Placement cannot be reached", message)
+        self.assertIn(f"{service.title()} cannot be reached", message)
+        self.assertEqual([], self.cloud.plans(self.audit))
 
-        self.sandbox.start("placement")
-        self.settle()
-        self.assertEqual("ONGOING", self.shown()["state"])
+        self.sandbox.start(service)
+        (waiting,) = wait_for(self.plans_with_steps, "a plan")
+        self.assertEqual([server], list(self.moves({"uuid": waiting})))
+        self.assertEqual(("ONGOING", None), (self.shown()["state"], self.shown()["status_message"]))
+
+    def test_it_outlives_placement(self):
+        self.assert_outlives("placement")
+
+    def test_it_outlives_nova(self):
+        self.assert_outlives("nova")

@@ -1,5 +1,9 @@
 """The cloud changes and fails between an audit and the end of its plan."""
 
+import contextlib
+import json
+import sqlite3
+
 from dsm_sandbox.processes import wait_for
 from dsm_sandbox.world import Fault
 from tests.functional.audits import EAGER, AuditTestCase
@@ -111,6 +115,26 @@ class StalePlanTest(AuditTestCase):
         self.assert_skipped(plan, ("migrate", locked), "it is locked")
         self.assert_skipped(plan, ("migrate", crowded), "of its CPU")
         self.assertEqual([], self.migration_statuses(locked) + self.migration_statuses(crowded))
+
+    def test_hardware_that_no_list_shows_keeps_a_server_in_place(self):
+        with_port, with_pages = self.heat("compute-1"), self.heat("compute-2")
+        port = {"network_id": self.cloud.network_id, "binding:vnic_type": "direct"}
+        port = self.cloud.network.post("/ports", json={"port": {**port, "device_id": with_port}})
+        self.addCleanup(self.cloud.network.delete, f"/ports/{port.json()['port']['id']}")
+        # What a boot volume's image would have led to. The sandbox has no volumes.
+        topology = {"cells": [{"id": 0, "cpus": "0-3", "mem": {"total": 8192}, "pagesize": 2048}]}
+        path = self.sandbox.folder / "db" / "nova.sqlite"
+        with contextlib.closing(sqlite3.connect(path, timeout=60)) as database, database:
+            change = "UPDATE instance_extra SET numa_topology = ? WHERE instance_uuid = ?"
+            database.execute(change, [json.dumps(topology), with_pages])
+
+        plan = self.cloud.apply(self.cloud.audit("dsm_balance"))
+
+        after = self.cloud.audit("dsm_balance")
+        self.assertEqual({}, self.moves(after))
+        for server, cause in ((with_port, "a PCI device as a port"), (with_pages, "huge pages")):
+            self.assert_skipped(plan, ("migrate", server), cause)
+            self.assertIn(cause, self.notes(after))
 
     def test_parks_are_checked_again(self):
         self.scatter()

@@ -36,9 +36,7 @@ class Ironic(BaseHTTPRequestHandler):
         pass
 
 
-class PowerTest(AuditTestCase):
-    watcher_conf = {"dsm": {"power_off_parked_hosts": True}}
-
+class IronicTestCase(AuditTestCase):
     def start_ironic(self, *hosts):
         server = ThreadingHTTPServer(("127.0.0.1", 0), Ironic)
         server.nodes = {
@@ -66,6 +64,10 @@ class PowerTest(AuditTestCase):
         endpoint = {"service_id": service["service"]["id"], "interface": "public", "url": url}
         keystone.post("/endpoints", json={"endpoint": endpoint})
         return server
+
+
+class PowerTest(IronicTestCase):
+    watcher_conf = {"dsm": {"power_off_parked_hosts": True}}
 
     def test_a_parked_host_is_powered_off_and_on_again_for_a_hot_one(self):
         ironic = self.start_ironic("compute-2")

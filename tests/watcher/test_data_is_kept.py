@@ -7,9 +7,10 @@ from dsm.openstack.scaling.roster import SERVICE_MARK, TOKEN_MARK
 from dsm.openstack.servers import STATE
 from dsm_watcher import connection
 from dsm_watcher.actions.base import Skip
-from dsm_watcher.actions.resize import OPT_IN, Resize
+from dsm_watcher.actions.resize import Resize
 from dsm_watcher.actions.start import Start
 from dsm_watcher.actions.stop import Stop
+from dsm_watcher.verdict import OPT_IN
 from tests.unit.openstack import documents
 from tests.watcher.test_scale import WEB
 

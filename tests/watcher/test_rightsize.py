@@ -1,8 +1,15 @@
 import unittest
 from datetime import datetime, timezone
+from unittest import mock
 
+from dsm.core.records import Group
+from dsm_watcher import connection
 from dsm_watcher.options import CONF
+from dsm_watcher.strategies import rightsize
 from dsm_watcher.strategies.rightsize import Rightsize
+from dsm_watcher.verdict import OPT_IN
+from tests.unit.openstack.documents import inventory, node, server
+from tests.watcher.engine import EngineTestCase
 
 
 class RightsizeTest(unittest.TestCase):
@@ -18,3 +25,28 @@ class RightsizeTest(unittest.TestCase):
             strategy.parameters = Rightsize.parameter_type().parse(parameters)
             window = strategy.window(datetime.now(timezone.utc))
             self.assertEqual(expected, (window.interval, window.samples))
+
+
+class LongPlanTest(EngineTestCase):
+    def test_the_least_recommendations_are_left_out_and_members_still_take_turns(self):
+        servers = [server(name) for name in "abcd"]
+        for one, memory_mb in zip(servers, (8192, 8192, 8192, 16384), strict=True):
+            one["flavor"] |= {"original_name": "own", "ram": memory_mb}
+        for one in servers[0], servers[2]:
+            one["metadata"] = {OPT_IN: "true"}
+        self.inventory = inventory([node("a")], servers)
+        self.inventory.groups.append(Group(policy="soft-affinity", members=tuple("abc")))
+        self.patch(rightsize, "MOST_RECOMMENDATIONS", 1)
+        self.patch(rightsize, "with_flavors", lambda snapshot, *_: snapshot)
+        self.patch(connection, "cloud", mock.Mock())
+        self.create_audit("dsm_rightsize")
+
+        self.run_audit()
+
+        steps = {one.input_parameters["server"]: one for one in self.actions("dsm_resize")}
+        self.assertEqual(set("acd"), set(steps))
+        self.assertEqual([steps["a"].uuid], steps["c"].parents)
+        (note,) = self.actions("dsm_note")
+        self.assertIn("1 smaller", note.input_parameters["notes"][0]["text"])
+        headlines = {one["name"]: one["value"] for one in self.plans()[-1].global_efficacy}
+        self.assertEqual(4 * 3, headlines["vcpus_freed"])
