@@ -62,9 +62,7 @@ def _services(services: list[Document]) -> Iterator[Finding]:
 
 
 def check_audits(audits: list[Document], now: datetime) -> Iterator[Finding]:
-    """An audit that ended is no problem once a like one has taken its place."""
     live = [audit for audit in audits if audit["state"] in LIVE]
-    served = [(audit["strategy_name"], audit["scope"]) for audit in live]
     troubles = []
     for audit in audits:
         title = f"The continuous {audit['strategy_name']} audit {audit['uuid']}"
@@ -74,9 +72,7 @@ def check_audits(audits: list[Document], now: datetime) -> Iterator[Finding]:
             troubles.append((text, f"Restart watcher-decision-engine on {audit['hostname']}."))
         elif audit["state"] in LIVE and audit.get("status_message"):
             troubles.append((f"{title} plans nothing. {audit['status_message']}", ""))
-        elif (
-            audit["state"] in _WHY_ENDED and (audit["strategy_name"], audit["scope"]) not in served
-        ):
+        elif audit["state"] in _WHY_ENDED and not _is_replaced(audit, live):
             fix = _WHY_ENDED[audit["state"]].format(uuid=audit["uuid"])
             text = f"{title} is {audit['state']}. {audit.get('status_message') or ''}".strip()
             troubles.append((text, f"{fix} Delete it if it is no longer wanted."))
@@ -86,6 +82,22 @@ def check_audits(audits: list[Document], now: datetime) -> Iterator[Finding]:
     elif not troubles:
         text = "There is no continuous audit, so DSM acts only when asked."
         yield Finding("warning", "audits", text, "See docs/watcher.md for how to create one.")
+
+
+def _is_replaced(ended: Document, live: list[Document]) -> bool:
+    """A roll-out widens and narrows the scope, so only two different scopes are two jobs."""
+    scope = ended["scope"]
+    heirs = (audit for audit in live if not scope or audit["scope"] in (scope, [], None))
+    return _work(ended) <= {work for audit in heirs for work in _work(audit)}
+
+
+def _work(audit: Document) -> set[tuple[str, str | None]]:
+    strategy, parameters = audit["strategy_name"], audit["parameters"] or {}
+    if strategy == "dsm_scale":
+        return {(strategy, service["name"]) for service in parameters.get("services", ())}
+    if strategy == "dsm_rightsize":
+        return {(strategy, parameters.get("method"))}
+    return {("migration", None)}  # Balancing and consolidation stand in for each other.
 
 
 def check_scaling(audits: list[Document], conf: cfg.ConfigOpts | None) -> Iterator[Finding]:

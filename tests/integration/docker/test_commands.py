@@ -64,7 +64,7 @@ class RunTest(NodesTestCase):
             ("network:elsewhere", "web", {"network": "elsewhere"}),
             ("no room", "web", {"memory": MEMORY_MB + 1}),
             ("at `name`", "../web", {}),
-            ("at `cpus`", "web", {"cpus": "nan"}),
+            ("at `cpus`", "web", {"cpus": "inf"}),
         ):
             with self.subTest(words):
                 self.assertIn(words, self.start(name, status=1, **wishes))

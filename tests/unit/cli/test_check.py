@@ -71,6 +71,7 @@ class SchedulerTest(unittest.TestCase):
 class AuditsTest(unittest.TestCase):
     def findings(self, *audits):
         common = {"uuid": "u", "strategy_name": "dsm_balance", "scope": [], "hostname": "ctl"}
+        common["parameters"] = {}
         now = datetime(2026, 1, 1, 12, tzinfo=timezone.utc)
         found = check_audits([common | audit for audit in audits], now)
         return [f"{f.status}: {f.text} {f.fix}" for f in found]
@@ -86,11 +87,29 @@ class AuditsTest(unittest.TestCase):
             (finding,) = self.findings(audit)
             self.assertRegex(finding, f"^problem: .*{message}")
 
-    def test_an_ended_audit_is_forgiven_only_if_its_scope_is_served(self):
-        running = {"state": "ONGOING", "next_run_time": "2026-01-01T11:59:00"}
-        self.assertRegex(self.findings({"state": "CANCELLED"}, running)[0], "^ok")
-        elsewhere = {"state": "CANCELLED", "scope": [{"compute": []}]}
-        self.assertRegex(self.findings(elsewhere, running)[0], "^problem")
+    def test_an_ended_audit_is_forgiven_only_if_another_does_its_work(self):
+        def zone(name):
+            return {"scope": [{"compute": [{"availability_zones": [{"name": name}]}]}]}
+
+        def scale(*names):
+            services = [{"name": name} for name in names]
+            return {"strategy_name": "dsm_scale", "parameters": {"services": services}}
+
+        def rightsize(method):
+            return {"strategy_name": "dsm_rightsize", "parameters": {"method": method}}
+
+        for status, ended, running in (
+            ("ok", {}, zone("a")),
+            ("ok", zone("a"), {"strategy_name": "dsm_consolidate"}),
+            ("ok", scale("web"), scale("web", "api")),
+            ("problem", zone("a"), zone("b")),
+            ("problem", scale("web"), scale("api")),
+            ("problem", rightsize("reclaim"), rightsize("resize")),
+        ):
+            (finding,) = self.findings(
+                ended | {"state": "CANCELLED"}, running | {"state": "ONGOING"}
+            )
+            self.assertRegex(finding, f"^{status}", (ended, running))
 
     def test_scaling_must_not_wait_for_other_plans(self):
         audit = {"uuid": "u", "strategy_name": "dsm_scale", "state": "ONGOING", "force": False}
