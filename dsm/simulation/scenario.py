@@ -45,8 +45,9 @@ class Scenario(NamedTuple):
 def from_snapshot(snapshot: Snapshot, title: str) -> Scenario:
     """Live through the snapshot's own history again, starting from today's placement."""
     measured = snapshot.server_use
-    samples = measured.cpu.shape[1]
-    if samples < 2 or np.isnan(measured.cpu).all():
+    # Telemetry may keep less history than the snapshot asked for.
+    samples = int(np.logical_or.accumulate(~np.isnan(measured.cpu).all(axis=0)).sum())
+    if samples < 2:
         raise InvalidInput("Its servers have no CPU history to replay.")
     check_samples(len(snapshot.hosts), samples)
     measured = Usage(*(last_columns(m, samples) if m.shape[1] else m for m in measured))

@@ -70,9 +70,10 @@ def comparison(summaries: Mapping[str, Summary]) -> Table:
 def verdict(name: str, result: Summary, baseline: Summary) -> str:
     saved = 1 - result.kwh / baseline.kwh if baseline.kwh else 0
     energy = f"{abs(saved):.0%} {'less' if saved > 0 else 'more'}"
+    old, new = f"{baseline.overload:.1%}", f"{result.overload:.1%}"
     return (
         f"{policy_name(name)} uses {energy if abs(saved) >= 0.005 else 'the same'} energy, "
-        f"and overload goes from {baseline.overload:.1%} to {result.overload:.1%}."
+        f"and overload {'stays at' if old == new else f'goes from {old} to'} {new}."
     )
 
 

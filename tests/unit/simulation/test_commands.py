@@ -134,6 +134,10 @@ class Simulate(Command):
         self.assertEqual(list(results), ["nothing", "paper", "safe"])
         self.assertEqual((results["nothing"]["overload"], results["safe"]["overload"]), (0.5, 0))
 
+    def test_the_time_before_the_first_sample_is_not_replayed(self):
+        data = cloud([host("a")], [server("s", "a", cpu=[None] * 240 + [1] * 48)])
+        self.assertRegex(self.simulate(self.saved(data)), r"(?s), 3 h scored.*stays at 0.0%")
+
     def test_a_csv_cut_short(self):
         rows = "".join(f"{hour * 3600},a,1\n" for hour in range(100))
         text = self.simulate(self.write("x.csv", f"time,server,use\n{rows}"), "--days=1")
