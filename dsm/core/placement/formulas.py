@@ -26,6 +26,9 @@ _LEAST_USE = np.array([0.1, 0.25, 0, 0])
 _COEFFICIENT_STEPS = np.array([0.5, 0.7, 0.8]) + ROUNDING
 _COEFFICIENTS = np.array([1, 1 / 2, 1 / 4, 1 / 8])
 _BEST_PACKING = 0.5  # The highest that c(U)·U gets.
+# Packing opens an empty host rather than add to one whose peaks pass the CPU limit by this much.
+PEAK_ALLOWANCE = 0.06
+_EMPTY_MERIT = 0.02
 
 
 class Hosts(NamedTuple):
@@ -76,7 +79,8 @@ def assess(hosts: Hosts, size: Floats, typical: Floats, settings: Settings) -> A
     """Judge every host for a server of `size`. A host with no sample goes by its allocations."""
     share_per_size = typical[:, None] / _by_meter(hosts.capacity)
     before = hosts.measured + _by_meter(hosts.unseen * settings.looks_ahead) * share_per_size
-    before = np.where(np.isnan(before), _by_meter(hosts.allocated) * share_per_size, before)
+    usual = _by_meter(hosts.allocated) * share_per_size
+    before = np.where(np.isnan(before), usual, before)
     own = _by_meter(size * settings.looks_ahead) * share_per_size
     after = before + own
     shares = _limited(after, settings)
@@ -91,9 +95,13 @@ def assess(hosts: Hosts, size: Floats, typical: Floats, settings: Settings) -> A
     # The score takes the CPU at its recent peak. Servers that have left take theirs along.
     peak = np.minimum(hosts.cpu_peak, hosts.allocated[CPU] / hosts.capacity[CPU])
     before[CPU] += np.fmax(peak - hosts.measured[CPU], 0) * settings.looks_ahead
-    merit = np.maximum(1 - before - own, 0)
+    # Idle servers wake up, so spreading expects a host to come halfway back to the usual.
+    expected = before + (usual - before) * (settings.looks_ahead / 2)
+    merit = np.maximum(1 - expected - own, 0)
+    restless = before[CPU] + own[CPU] > settings.limits[CPU] + PEAK_ALLOWANCE
+    packing = (packing_merit(before[:2]) * (1 - _EMPTY_MERIT) + _EMPTY_MERIT) * ~restless
     # Busy disks and links are never sought: there is nothing to gain from filling them.
-    np.copyto(merit[:2], packing_merit(before[:2]), where=settings.packs)
+    np.copyto(merit[:2], packing, where=settings.packs)
     scores = merit * (settings.weights * settings.multiplier)
     return Assessment(shares, excess, lacks_memory, overload, scores)
 

@@ -41,12 +41,6 @@ def judge(snapshot: Snapshot, server: Server, **parameters: Any) -> list[Verdict
     return [case.verdict(host) for host in case.ranking]
 
 
-def choose(snapshot: Snapshot, server: Server, **parameters: Any) -> str | None:
-    """The host that the server would go to, if any."""
-    case = _Case(snapshot, server, Policy.parse(parameters))
-    return snapshot.hosts[case.ranking[0]].name if case.accepted.any() else None
-
-
 class _Case:
     def __init__(self, snapshot: Snapshot, server: Server, policy: Policy) -> None:
         self.snapshot, self.server = snapshot, server

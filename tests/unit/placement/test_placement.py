@@ -28,6 +28,11 @@ def server(name, on, vcpus, **fields):
     return {"id": name, "host": on, "vcpus": vcpus, "memory_mb": 10, **fields}
 
 
+def choose(cloud, new, **parameters):
+    verdicts = placement.judge(cloud, new, **parameters)
+    return next((verdict.host for verdict in verdicts if verdict.accepted), None)
+
+
 class Formulas(unittest.TestCase):
     def test_the_coefficient_halves_above_50_70_and_80_percent(self):
         table = {0: 0, 0.5: 0.5, 0.6: 0.3, 0.7: 0.35, 0.8: 0.2, 0.88: 0.11, 1: 0.125}
@@ -50,8 +55,20 @@ class Judge(unittest.TestCase):
 
     def test_packing_and_spreading(self):
         cloud = snapshot(host("idle"), host("busy", 0.4, 0.4))
-        self.assertEqual("busy", placement.choose(cloud, NEW))
-        self.assertEqual("idle", placement.choose(cloud, NEW, policy="spread"))
+        self.assertEqual("busy", choose(cloud, NEW))
+        self.assertEqual("idle", choose(cloud, NEW, policy="spread"))
+
+    def test_packing_opens_an_empty_host_before_it_adds_to_a_restless_one(self):
+        for peak, chosen in (0.7, "busy"), (0.95, "idle"):
+            busy = host("busy", memory=0.4) | {"cpu": [10 * peak, 3]}
+            cloud = snapshot(host("idle"), busy, servers=[server("a", "busy", 12)])
+            self.assertEqual(chosen, choose(cloud, NEW))
+
+    def test_spreading_expects_idle_servers_to_wake(self):
+        servers = [server("many", "dormant", 30), server("few", "working", 4)]
+        cloud = snapshot(host("dormant", 0.1), host("working", 0.2), servers=servers)
+        self.assertEqual("working", choose(cloud, NEW, policy="spread"))
+        self.assertEqual("dormant", choose(cloud, NEW, policy="spread", mode="paper"))
 
     def test_the_last_resort_is_a_host_that_nova_allows(self):
         cloud = snapshot(host("off", enabled=False), host("hot", 0.9), host("hotter", 1))
@@ -59,10 +76,10 @@ class Judge(unittest.TestCase):
         self.assertRegex(best.text, "^last resort: its CPU")
         self.assertEqual([False, False], [verdict.accepted for verdict in others])
         self.assertEqual("refused: it is disabled", others[-1].text)
-        self.assertIsNone(placement.choose(cloud, NEW, strict=True))
+        self.assertIsNone(choose(cloud, NEW, strict=True))
 
     def test_a_lack_of_memory_has_no_last_resort(self):
-        self.assertIsNone(placement.choose(snapshot(host("full", 0, 0.99)), NEW))
+        self.assertIsNone(choose(snapshot(host("full", 0, 0.99)), NEW))
 
     def test_a_host_without_a_sample_goes_by_its_allocations(self):
         cloud = snapshot(host("blind", None), host("idle"), servers=[server("a", "blind", 30)])
@@ -71,17 +88,17 @@ class Judge(unittest.TestCase):
     def test_a_server_without_a_sample_counts_at_typical_use(self):
         servers = [server("old", "b", 1, cpu=[0.5]), server("just", "a", 20)]
         cloud = snapshot(host("a", 0.1, 0.4), host("b", 0.05), servers=servers)
-        self.assertEqual("b", placement.choose(cloud, NEW))
-        self.assertEqual("a", placement.choose(cloud, NEW, mode="paper"))
+        self.assertEqual("b", choose(cloud, NEW))
+        self.assertEqual("a", choose(cloud, NEW, mode="paper"))
 
     def test_a_soft_group_outweighs_the_score(self):
         group = {"policy": "soft-affinity", "members": ["a", "new"]}
         hosts = host("idle"), host("busy", 0.4)
         cloud = snapshot(*hosts, servers=[server("a", "idle", 1)], groups=[group])
-        self.assertEqual("idle", placement.choose(cloud, NEW))
+        self.assertEqual("idle", choose(cloud, NEW))
 
     def test_a_cloud_without_hosts(self):
-        self.assertIsNone(placement.choose(snapshot(), NEW))
+        self.assertIsNone(choose(snapshot(), NEW))
 
     def test_bad_parameters_are_refused(self):
         for bad in {"cpu_limit": 80}, {"policy": "tight"}, {"cpu_weight": 0, "memory_weight": 0}:

@@ -5,7 +5,7 @@ import unittest
 import numpy as np
 
 import dsm
-from dsm.core.placement import choose
+from dsm.core.placement import judge
 from dsm.core.records import Server
 from tests.unit.sizing.clouds import cloud, host, rightsize, server
 
@@ -41,7 +41,8 @@ class Experiment:
     def host_for(self, one):
         others = self.cloud([other for other in self.servers if other is not one])
         request = Server(id=one["id"], host=None, vcpus=one["vcpus"], memory_mb=one["memory_mb"])
-        return choose(dsm.Snapshot.from_dict(others), request, mode="paper")
+        best = judge(dsm.Snapshot.from_dict(others), request, mode="paper")[0]
+        return best.host if best.accepted else None
 
     def cloud(self, servers):
         hosts = [
