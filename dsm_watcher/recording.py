@@ -1,11 +1,11 @@
 """Audits' snapshots on disk, from which `dsm plan` repeats a decision."""
 
 import shlex
-import tempfile
 from pathlib import Path
 
 import msgspec
 
+from dsm.atomic import write_atomically
 from dsm.core.parameters import Parameters
 from dsm.core.snapshot import Snapshot
 from dsm_watcher.options import CONF
@@ -22,11 +22,7 @@ def record(
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     kind, run = ("idle", audit) if idle else ("plan", f"{snapshot.time:%Y%m%dT%H%M%S.%fZ}")
     path = folder / f"{strategy}-{kind}-{run}.json"
-    with tempfile.TemporaryDirectory(dir=folder) as scratch:
-        whole = Path(scratch, path.name)
-        whole.touch(mode=0o600)  # It names every tenant's servers.
-        whole.write_bytes(msgspec.json.encode(snapshot.to_dict()))
-        whole.replace(path)
+    write_atomically(path, msgspec.json.encode(snapshot.to_dict()))
     alike = sorted(folder.glob(f"{strategy}-{kind}-*.json"), key=lambda file: file.stat().st_mtime)
     for old in alike[: -CONF.dsm.snapshots_kept]:
         old.unlink(missing_ok=True)

@@ -9,7 +9,7 @@ import click
 from dsm.cli import common, output
 from dsm.core import placement
 from dsm.core.errors import InvalidInput
-from dsm.core.flavor import Flavor
+from dsm.core.flavor import Flavor, requested
 from dsm.core.migration.explain import why
 from dsm.core.placement.policy import WEIGHTS
 from dsm.core.records import Server
@@ -146,8 +146,8 @@ def _with_weights(flavor: Flavor, parameters: dict[str, Any]) -> dict[str, Any]:
 
 def _server_of(flavor: Flavor, zone: str | None) -> Server:
     def traits(how: str) -> frozenset[str]:
-        keys = (key for key, value in flavor.extra_specs.items() if value == how)
-        return frozenset(key.partition(":")[2] for key in keys if key.startswith("trait"))
+        asked = requested("trait", flavor.extra_specs)
+        return frozenset(trait for trait, value in asked.items() if value == how)
 
     return Server(
         id="a new server",

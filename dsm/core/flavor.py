@@ -1,6 +1,12 @@
 """A size that a server can be given."""
 
+import re
+from collections.abc import Mapping
+from typing import Any
+
 from dsm.core.records import Name, Positive, Record, Size
+
+_REQUEST = re.compile(r"[\w-]+:(.+)")
 
 
 class Flavor(Record, kw_only=True, frozen=True):
@@ -14,3 +20,9 @@ class Flavor(Record, kw_only=True, frozen=True):
     extra_specs: dict[str, str] = {}
     # Who may choose it: None for everyone, and nobody once it is disabled or deleted.
     projects: frozenset[str] | None = None
+
+
+def requested(kind: str, specs: Mapping[str, Any]) -> dict[str, str]:
+    """The `resources:` or `trait:` keys of a flavor or image, whatever their request group."""
+    matches = (_REQUEST.fullmatch(key) for key in specs if key.startswith(kind))
+    return {match[1]: specs[match[0]] for match in matches if match}

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from dsm.core.flavor import requested
 from dsm.core.records import Group, Server
 from dsm.openstack.api import Document
 from dsm.openstack.hosts import Node
@@ -16,7 +17,6 @@ PLAIN_RESOURCES = ("VCPU", "MEMORY_MB", "DISK_GB")
 
 _RUNNING = 1  # Nova's power state.
 _TRUE = ("1", "t", "true", "on", "y", "yes")
-_REQUEST = re.compile(r"(resources|trait)[\w-]*:(.+)")
 _HINT_POLICIES: dict[str, Any] = {"same_host": "affinity", "different_host": "anti-affinity"}
 _UNDERSTOOD_HINTS = {"_nova_check_type", "group", "target_cell", "different_cell", *_HINT_POLICIES}
 # Hardware that Placement does not count, so that no API shows whether another host has it free.
@@ -43,12 +43,12 @@ def as_server(
 ) -> Server:
     """`rare_traits` are those of the server's host that some other host lacks."""
     flavor = document["flavor"]
-    requests = _requests(flavor.get("extra_specs", {}))
+    specs = flavor.get("extra_specs", {})
     root_gb = flavor["disk"] if document["image"] else 0  # Otherwise its root is a volume.
     local_gb = root_gb + flavor["ephemeral"] + math.ceil((flavor["swap"] or 0) / 1024)
     sizes = {"VCPU": flavor["vcpus"], "MEMORY_MB": flavor["ram"], "DISK_GB": local_gb}
-    sizes |= _amounts(requests)
-    traits = requests["trait"] | _requests(image or {})["trait"]
+    sizes |= _amounts(specs)
+    traits = requested("trait", specs) | requested("trait", image or {})
     # Nova derives COMPUTE_ traits from a server's devices, and an image that cannot be read may
     # ask for any trait. Either way the present host has them.
     implied = {trait for trait in rare_traits if image is None or trait.startswith("COMPUTE_")}
@@ -132,14 +132,6 @@ def _reasons_to_stay(
         yield f"it has scheduler hint {hint[:40]}, which only Nova's scheduler can check"
 
 
-def _requests(specs: Mapping[str, Any]) -> dict[str, dict[str, str]]:
-    """The `resources:` and `trait:` keys of a flavor or image, whatever their request group."""
-    requests: dict[str, dict[str, str]] = {"resources": {}, "trait": {}}
-    for key, value in specs.items():
-        if match := _REQUEST.fullmatch(key):
-            requests[match[1]][match[2]] = value
-    return requests
-
-
-def _amounts(requests: dict[str, dict[str, str]]) -> dict[str, int]:
-    return {name: int(value) for name, value in requests["resources"].items() if value.isdecimal()}
+def _amounts(specs: Mapping[str, Any]) -> dict[str, int]:
+    resources = requested("resources", specs)
+    return {name: int(value) for name, value in resources.items() if value.isdecimal()}
