@@ -4,6 +4,7 @@ import collections
 
 import numpy as np
 
+from dsm.core.migration import trigger
 from dsm.core.migration.load import CPU
 from dsm.core.migration.projection import Projection
 from dsm.core.migration.relief import is_hot
@@ -53,6 +54,15 @@ def note_unrelieved(cloud: Projection, hot_hosts: Indexes) -> None:
         else:
             cause = "no host can take one of its servers for a gain that is worth the move"
         cloud.plan.note(cloud.name(host), f"Left at {cloud.describe(host)}: {cause}.")
+
+
+def note_spikes(cloud: Projection, hot_hosts: Indexes) -> None:
+    over = cloud.rules.in_service & cloud.load.host_is_measured & trigger.over_just_now(cloud)
+    over[hot_hosts] = False
+    for host in np.flatnonzero(over).tolist():
+        cloud.plan.note(
+            cloud.name(host), "Its newest sample is over the threshold, but that may be a spike."
+        )
 
 
 def _silence(meter: str, series: Floats, interval: float) -> str:

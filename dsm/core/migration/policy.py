@@ -11,11 +11,14 @@ class Policy:
     window: int
     alarm_samples: int
     alarm_level: float
-    # Standard deviations over the forecast: to call the cloud crowded, to call a host hot, and to
-    # fill one from a drained host. Each is wider than the last, so no step undoes another.
-    wake_margin: float
+    # Standard deviations over the forecast: to call a host hot, and to fill one from a drained
+    # host. The second is wider, so that draining makes no host hot.
     hot_margin: float
     drain_margin: float
+    # A host is woken for one that is over the threshold by this many standard deviations, or
+    # once the others are on average this many times as full as draining would make them.
+    wake_margin: float
+    crowding: float
     # The scale of the forecast's errors over the next while, in standard deviations of the next.
     error_scale: float
     # How far a server's CPU use may be from one sample of it, as a share of its vCPUs.
@@ -36,11 +39,12 @@ SAFE = Policy(
     window=24,
     alarm_samples=2,
     alarm_level=0.95,
-    wake_margin=0.9,
     hot_margin=1.3,
     drain_margin=1.7,
+    wake_margin=0.9,
+    crowding=1.045,
     error_scale=1.5,
-    doubt=0.17,
+    doubt=0.12,
     move_price=0.008,
     copy_price=0.005,
     shortlist=0.95,
@@ -54,9 +58,10 @@ PAPER = Policy(
     window=3,
     alarm_samples=3,
     alarm_level=1,
-    wake_margin=0,
     hot_margin=0,
     drain_margin=0,
+    wake_margin=0,
+    crowding=1,
     error_scale=0,
     doubt=0,
     move_price=0,

@@ -84,10 +84,11 @@ def _keep_a_refuge(cloud: Projection, hot: int) -> None:
 
 def _wake_a_host(cloud: Projection, hot: int, servers: Indexes, reason: str) -> Move | None:
     """A host costs far more than a move, so wake one only for a clear or a general overload."""
-    margin = cloud.policy.wake_margin
+    policy = cloud.policy
     confinement = cloud.rules.confinement(cloud.snapshot.servers[servers[0]])
     peers = np.union1d(np.flatnonzero(cloud.awake & confinement), hot)
-    if not (is_hot(cloud, hot, -margin) or cloud.pressure(peers, margin).mean() > 1):
+    crowded = cloud.pressure(peers, policy.drain_margin).mean() > policy.crowding
+    if not (crowded or is_hot(cloud, hot, -policy.wake_margin)):
         return None
     parked = cloud.wakeable()
     pays = value.gains(cloud, servers, value.worth(cloud, hot, servers), parked) > 0

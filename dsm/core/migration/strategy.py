@@ -40,7 +40,9 @@ def _relieve(cloud: Projection, *, may_wake: bool) -> None:
     notes.note_exclusions(cloud)
     if not cloud.policy.low_hosts_receive:
         cloud.receives &= ~(trigger.low_hosts(cloud) & cloud.rules.in_service)  # Bar no woken host.
-    notes.note_unrelieved(cloud, relieve(cloud, may_wake=may_wake))
+    hot_hosts = relieve(cloud, may_wake=may_wake)
+    notes.note_unrelieved(cloud, hot_hosts)
+    notes.note_spikes(cloud, hot_hosts)
 
 
 def _wake_hosts_in_use(cloud: Projection) -> None:

@@ -35,6 +35,11 @@ class TriggerTest(PlanTestCase):
                 series = ending(usual, 10, *[usual] * quiet_since)
                 self.assertEqual([], self.plan(Cloud(a=[series] * 10, b=COOL)).steps)
 
+    def test_a_spike_gets_a_note(self):
+        notes = self.plan(Cloud(a=[ending(3, 10)] * 10, b=COOL)).notes
+        self.assertEqual(["a"], list(notes))
+        self.assertIn("may be a spike", notes["a"])
+
     def test_a_rise_that_lasts_is_relieved(self):
         self.assertTrue(self.plan(Cloud(a=[ending(5, 9, 9, 9)] * 10, b=COOL)).moves)
 

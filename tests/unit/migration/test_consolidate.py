@@ -174,6 +174,13 @@ class WakeTest(ConsolidateTestCase):
         self.assertEqual({"c"}, outcome.woken)
         self.assertEqual([[0], [0]], [move["after"] for move in outcome.of("migrate")])
 
+    def test_a_host_is_woken_once_restless_hosts_have_outgrown_their_margin(self):
+        for usual, woken in (6.3, set()), (7.0, {"c"}):
+            cycle = [usual - 1.2, usual, usual, usual, usual - 0.2, usual + 1.4]
+            cloud = Cloud(a=[cycle * 6] * 10, b=[cycle * 6] * 10, c=[])
+            cloud.park("c")
+            self.assertEqual(woken, self.plan(cloud, spare_hosts=0).woken)
+
     def test_no_host_is_woken_in_vain(self):
         cloud = Cloud(a=[90], b=[])
         cloud.park("b")
