@@ -40,7 +40,8 @@ def _cost(cloud: Projection, host: int) -> float:
     """Cheap moves first, and hosts that draw much for their size."""
     record = cloud.snapshot.hosts[host]
     moves = cloud.prices[cloud.residents[host]].sum() + 1e-6 * (1 + len(cloud.residents[host]))
-    return moves * record.cpus / max(record.watts[0], 1)
+    # A move is paid once and power for good: a quarter more watts is worth twice the moves.
+    return moves * (record.cpus / max(record.watts[0], 1)) ** 3
 
 
 def _obstacle(cloud: Projection, host: int) -> str | None:

@@ -157,6 +157,11 @@ class SpareRoomTest(ConsolidateTestCase):
                          [step["reason"] for step in outcome.steps])  # fmt: skip
         self.assertEqual({"c"}, outcome.woken)
 
+    def test_a_wasteful_host_is_parked_though_it_takes_more_moves(self):
+        cloud = Cloud(a=[1] * 6, b=IDLE)
+        cloud.hosts["a"]["watts"] = [400, 600]
+        self.assertEqual({"a"}, self.plan(cloud, spare_hosts=0).parked)
+
     def test_missing_data_wakes_nothing(self):
         cloud = Cloud(a=IDLE, b=IDLE, c=[])
         cloud.park("c")
