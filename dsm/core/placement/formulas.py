@@ -26,8 +26,9 @@ _LEAST_USE = np.array([0.1, 0.25, 0, 0])
 _COEFFICIENT_STEPS = np.array([0.5, 0.7, 0.8]) + ROUNDING
 _COEFFICIENTS = np.array([1, 1 / 2, 1 / 4, 1 / 8])
 _BEST_PACKING = 0.5  # The highest that c(U)·U gets.
-# Packing opens an empty host rather than add to one whose peaks pass the CPU limit by this much.
-PEAK_ALLOWANCE = 0.06
+# Packing would rather open an empty host than add to one that twice its recent swing would take
+# this far past the CPU limit.
+SWING_ALLOWANCE = 0.26
 _EMPTY_MERIT = 0.02
 
 
@@ -94,11 +95,12 @@ def assess(hosts: Hosts, size: Floats, typical: Floats, settings: Settings) -> A
 
     # The score takes the CPU at its recent peak. Servers that have left take theirs along.
     peak = np.minimum(hosts.cpu_peak, hosts.allocated[CPU] / hosts.capacity[CPU])
-    before[CPU] += np.fmax(peak - hosts.measured[CPU], 0) * settings.looks_ahead
+    swing = np.fmax(peak - hosts.measured[CPU], 0) * settings.looks_ahead
+    before[CPU] += swing
     # Idle servers wake up, so spreading expects a host to come halfway back to the usual.
     expected = before + (usual - before) * (settings.looks_ahead / 2)
     merit = np.maximum(1 - expected - own, 0)
-    restless = before[CPU] + own[CPU] > settings.limits[CPU] + PEAK_ALLOWANCE
+    restless = before[CPU] + swing + own[CPU] > settings.limits[CPU] + SWING_ALLOWANCE
     packing = (packing_merit(before[:2]) * (1 - _EMPTY_MERIT) + _EMPTY_MERIT) * ~restless
     # Busy disks and links are never sought: there is nothing to gain from filling them.
     np.copyto(merit[:2], packing, where=settings.packs)

@@ -15,6 +15,11 @@ class ConsolidateTestCase(PlanTestCase):
 
 
 class DrainTest(ConsolidateTestCase):
+    def test_a_wasteful_host_is_parked_though_it_takes_more_moves(self):
+        cloud = Cloud(a=[1] * 6, b=IDLE)
+        cloud.hosts["a"]["watts"] = [400, 600]
+        self.assertEqual({"a"}, self.plan(cloud, spare_hosts=0).parked)
+
     def test_a_park_waits_for_its_own_moves_only(self):
         outcome = self.plan(idle("abcd"), spare_hosts=0)
         self.assertEqual(3, len(outcome.parked))
@@ -156,11 +161,6 @@ class SpareRoomTest(ConsolidateTestCase):
         self.assertEqual(["There is too little spare room in zone east."],
                          [step["reason"] for step in outcome.steps])  # fmt: skip
         self.assertEqual({"c"}, outcome.woken)
-
-    def test_a_wasteful_host_is_parked_though_it_takes_more_moves(self):
-        cloud = Cloud(a=[1] * 6, b=IDLE)
-        cloud.hosts["a"]["watts"] = [400, 600]
-        self.assertEqual({"a"}, self.plan(cloud, spare_hosts=0).parked)
 
     def test_missing_data_wakes_nothing(self):
         cloud = Cloud(a=IDLE, b=IDLE, c=[])
