@@ -39,7 +39,7 @@ class BusTest(unittest.TestCase):
 
     def setUp(self):
         url = f"dsmsandbox://bus:secret@{LOOPBACK}:{self.port}/"
-        self.transport = oslo_messaging.get_rpc_transport(cfg.ConfigOpts(), url)
+        self.transport = oslo_messaging.get_rpc_transport(cfg.CONF, url)
         self.addCleanup(self.transport.cleanup)
         target = oslo_messaging.Target(topic=self.id())
         self.client = oslo_messaging.get_rpc_client(self.transport, target, timeout=PATIENCE_S)
