@@ -44,7 +44,7 @@ def run(seeds: range, on_sample: Callable[[], object] = lambda: None) -> dict[st
 def averages(runs: Mapping[str, Sequence[Run]]) -> tuple[dict[str, Summary], dict[str, Curves]]:
     summaries, curves = {}, {}
     for name, repeats in runs.items():
-        summaries[name] = Summary(*np.mean([one.summary for one in repeats], axis=0).tolist())
+        summaries[name] = Summary._make(np.mean([one.summary for one in repeats], axis=0).tolist())
         curves[name] = Curves(*np.mean([one.curves for one in repeats], axis=0))
     return summaries, curves
 

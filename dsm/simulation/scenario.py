@@ -72,8 +72,8 @@ def from_trace(trace: Trace, host_count: int | None = None) -> Scenario:
     memory_mb = max(HOST_MEMORY_MB, trace.memory_mb.max())
     shares = np.array([trace.vcpus / (cpus * CPU_RATIO), trace.memory_mb / memory_mb])
     # A server that takes over half of a host shares it with no other such.
-    least = (shares.max(axis=0) > 0.5).sum()
-    count = host_count or math.ceil(max(2, least, shares.max(axis=0).sum() / ALLOCATED_SHARE))
+    least = int((shares.max(axis=0) > 0.5).sum())
+    count = host_count or max(2, least, math.ceil(shares.max(axis=0).sum() / ALLOCATED_SHARE))
     names = [f"host-{number + 1:0{len(str(count))}}" for number in range(count)]
     placed = zip(trace.names, _spread(shares, count), trace.vcpus, trace.memory_mb, strict=True)
     unmeasured = Usage.unmeasured(len(trace.names))

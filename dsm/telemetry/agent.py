@@ -11,6 +11,7 @@ import oslo_messaging
 from msgspec import Meta
 from oslo_config import cfg
 from oslo_log import log
+from oslo_messaging._metrics.client import oslo_messaging_metrics
 
 from dsm.core.errors import Unavailable
 from dsm.core.records import Positive, Size
@@ -126,6 +127,8 @@ class _Endpoint:
 def _transport(conf: cfg.ConfigOpts) -> Any:
     """Nova's broker, by a copy of Nova's settings, so that its own queues keep their lifetime."""
     own = cfg.ConfigOpts()
+    # Nova 33's oslo.messaging reads these on each cast, but registers them only globally.
+    own.register_opts(oslo_messaging_metrics, "oslo_messaging_metrics")
     own([], default_config_files=conf.config_file, default_config_dirs=conf.config_dir)
     transport = oslo_messaging.get_rpc_transport(own, oslo_messaging.TransportURL.parse(conf))
     if "oslo_messaging_rabbit" in own:

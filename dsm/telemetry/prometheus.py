@@ -129,7 +129,7 @@ class Prometheus(Store):
                 raise InvalidInput(f"The query `{query}` is not valid. {error}") from None
             raise
         # A restarted exporter may bring new labels, which is still one series at a time.
-        check_single(query, max(len(newest), np.isfinite(history[1]).sum(axis=0).max()))
+        check_single(query, max(len(newest), int(np.isfinite(history[1]).sum(axis=0).max())))
         past = np.fmax.reduce(history[1], initial=np.nan)
         now = float(newest[0].value[1]) if newest else np.nan
         return grid.amounts(np.append(past, now)[-window.samples :])

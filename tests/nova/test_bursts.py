@@ -114,7 +114,7 @@ class Bursts(SchedulerTestCase):
         tracemalloc.start()
         self.addCleanup(tracemalloc.stop)
         before = run(100)
-        self.assertLess(run(300) - before, 20_000)
+        self.assertLess(run(300) - before, 100_000)  # One kept request is over 1,000 bytes.
 
     def test_no_mix_of_requests_and_loads_leaves_a_server_without_a_host(self):
         chance = random.Random(5)

@@ -28,7 +28,7 @@ _COEFFICIENTS = np.array([1, 1 / 2, 1 / 4, 1 / 8])
 _BEST_PACKING = 0.5  # The highest that c(U)·U gets.
 # Packing would rather open an empty host than add to one that twice its recent swing would take
 # this far past the CPU limit.
-SWING_ALLOWANCE = 0.26
+SWING_ALLOWANCE = 0.28
 _EMPTY_MERIT = 0.02
 
 

@@ -48,7 +48,7 @@ class Loads:
         none = np.zeros_like(used)
         # Its use is known, so that is its size, and it uses all of it.
         hosts = formulas.Hosts(self._capacity, shares, none, none, none)
-        return formulas.assess(hosts, use[:, None], np.array([1, 1, 0, 0]), self._settings)
+        return formulas.assess(hosts, use[:, None], np.array([1.0, 1, 0, 0]), self._settings)
 
     def move(self, use: Floats, source: int, destination: int) -> None:
         self._containers[:, source] -= use

@@ -104,7 +104,7 @@ class Layout:
         """Whether the service would span enough hosts, likewise."""
         now = self.counts[hosts]
         used = len(self.hosts) - (now > 0) + (now + change > 0)
-        return used >= min(self.policy.least_hosts, self.counts.sum() + change)
+        return used >= min(self.policy.least_hosts, int(self.counts.sum()) + change)
 
     def _wanted(self, hosts: Indexes, counts: Indexes, at_worst: bool = False) -> Floats:
         """Cores, MB and servers. A member should find its whole size free whenever it needs it."""
