@@ -208,6 +208,7 @@ class ResizeTest(RightsizeTestCase):
         self.cloud.act(servers["locked"], "lock")
         self.world.set_load(servers["busier"], memory=0.6, history_s=600)
         self.cloud.compute.delete(f"/servers/{servers['gone']}")
+        wait_for(lambda: len(self.cloud.servers()) == 2, "the server to go")
         steps = self.apply(plan)
         self.assertEnded(steps["locked"], "SKIPPED", "it is locked")
         self.assertEnded(steps["busier"], "SKIPPED", "more than the new flavor has")

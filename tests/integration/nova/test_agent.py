@@ -85,7 +85,8 @@ class Reports(unittest.TestCase):
 
     def test_malformed_reports_are_ignored(self):
         source = self.subscribe()
-        transport = oslo_messaging.get_rpc_transport(self.conf)
+        url = oslo_messaging.TransportURL.parse(self.conf)
+        transport = oslo_messaging.get_rpc_transport(cfg.CONF, url)
         self.addCleanup(transport.cleanup)
         target = oslo_messaging.Target(exchange=agent.EXCHANGE, topic=agent.TOPIC, fanout=True)
         client = oslo_messaging.get_rpc_client(transport, target)
