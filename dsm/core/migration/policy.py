@@ -15,8 +15,8 @@ class Policy:
     # host. The second is wider, so that draining makes no host hot.
     hot_margin: float
     drain_margin: float
-    # A host is woken for one that is over the threshold by this many standard deviations, or
-    # once the others are on average this many times as full as draining would make them.
+    # The cloud is crowded once its hosts, on average, have less margin than the first, or are the
+    # second times as full as draining would make them.
     wake_margin: float
     crowding: float
     # The scale of the forecast's errors over the next while, in standard deviations of the next.

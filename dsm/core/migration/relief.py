@@ -87,7 +87,11 @@ def _wake_a_host(cloud: Projection, hot: int, servers: Indexes, reason: str) -> 
     policy = cloud.policy
     confinement = cloud.rules.confinement(cloud.snapshot.servers[servers[0]])
     peers = np.union1d(np.flatnonzero(cloud.awake & confinement), hot)
-    crowded = cloud.pressure(peers, policy.drain_margin).mean() > policy.crowding
+    crowded = (
+        cloud.pressure(peers, policy.wake_margin).mean() > 1
+        # Under spiky load that comes late, since each standard deviation is wide.
+        or cloud.pressure(peers, policy.drain_margin).mean() > policy.crowding
+    )
     if not (crowded or is_hot(cloud, hot, -policy.wake_margin)):
         return None
     parked = cloud.wakeable()
