@@ -4,11 +4,10 @@ import collections
 
 import numpy as np
 
-from dsm.core.migration import trigger
 from dsm.core.migration.load import CPU
 from dsm.core.migration.projection import Projection
 from dsm.core.migration.relief import is_hot
-from dsm.core.usage import Floats, Indexes, latest
+from dsm.core.usage import Floats, Indexes, Mask, latest
 
 
 def note_exclusions(cloud: Projection) -> None:
@@ -56,8 +55,8 @@ def note_unrelieved(cloud: Projection, hot_hosts: Indexes) -> None:
         cloud.plan.note(cloud.name(host), f"Left at {cloud.describe(host)}: {cause}.")
 
 
-def note_spikes(cloud: Projection, hot_hosts: Indexes) -> None:
-    over = cloud.rules.in_service & cloud.load.host_is_measured & trigger.over_just_now(cloud)
+def note_spikes(cloud: Projection, over_just_now: Mask, hot_hosts: Indexes) -> None:
+    over = cloud.rules.in_service & cloud.load.host_is_measured & over_just_now
     over[hot_hosts] = False
     for host in np.flatnonzero(over).tolist():
         cloud.plan.note(

@@ -20,7 +20,6 @@ def relieve(cloud: Projection, *, may_wake: bool) -> Indexes:
     """Relieve the hottest host first. Return the hosts that were hot."""
     hot_hosts = trigger.hot_hosts(cloud)
     cloud.receives[hot_hosts] = cloud.settled[hot_hosts] = False
-    cloud.receives &= ~trigger.over_just_now(cloud)
     for hot in hot_hosts.tolist():
         reason = f"{cloud.name(hot)} is hot, with {cloud.describe(hot)} expected"
         while cloud.moves_left and (is_hot(cloud, hot) or value.is_half_done(cloud, hot)):
@@ -84,15 +83,7 @@ def _keep_a_refuge(cloud: Projection, hot: int) -> None:
 
 def _wake_a_host(cloud: Projection, hot: int, servers: Indexes, reason: str) -> Move | None:
     """A host costs far more than a move, so wake one only for a clear or a general overload."""
-    policy = cloud.policy
-    confinement = cloud.rules.confinement(cloud.snapshot.servers[servers[0]])
-    peers = np.union1d(np.flatnonzero(cloud.awake & confinement), hot)
-    crowded = (
-        cloud.pressure(peers, policy.wake_margin).mean() > 1
-        # Under spiky load that comes late, since each standard deviation is wide.
-        or cloud.pressure(peers, policy.drain_margin).mean() > policy.crowding
-    )
-    if not (crowded or is_hot(cloud, hot, -policy.wake_margin)):
+    if not (is_hot(cloud, hot, -cloud.policy.wake_margin) or _is_crowded(cloud, hot, servers[0])):
         return None
     parked = cloud.wakeable()
     pays = value.gains(cloud, servers, value.worth(cloud, hot, servers), parked) > 0
@@ -103,3 +94,15 @@ def _wake_a_host(cloud: Projection, hot: int, servers: Indexes, reason: str) -> 
     if move is not None:
         cloud.wake(move.destination, f"{reason}, and no host that is awake can relieve it.")
     return move
+
+
+def _is_crowded(cloud: Projection, hot: int, server: int) -> bool:
+    """Whether the hosts that the server is confined to are too full on average."""
+    policy = cloud.policy
+    confinement = cloud.rules.confinement(cloud.snapshot.servers[server])
+    peers = np.union1d(np.flatnonzero(cloud.awake & confinement), hot)
+    return bool(
+        cloud.pressure(peers, policy.wake_margin).mean() > 1
+        # Under spiky load that comes late, since each standard deviation is wide.
+        or cloud.pressure(peers, policy.drain_margin).mean() > policy.crowding
+    )

@@ -40,9 +40,11 @@ def _relieve(cloud: Projection, *, may_wake: bool) -> None:
     notes.note_exclusions(cloud)
     if not cloud.policy.low_hosts_receive:
         cloud.receives &= ~(trigger.low_hosts(cloud) & cloud.rules.in_service)  # Bar no woken host.
+    over_just_now = trigger.over_just_now(cloud)
+    cloud.receives &= ~over_just_now
     hot_hosts = relieve(cloud, may_wake=may_wake)
     notes.note_unrelieved(cloud, hot_hosts)
-    notes.note_spikes(cloud, hot_hosts)
+    notes.note_spikes(cloud, over_just_now, hot_hosts)
 
 
 def _wake_hosts_in_use(cloud: Projection) -> None:
