@@ -12,8 +12,8 @@ import numpy as np
 import dsm
 from dsm.cli.common import print_table
 from dsm.core import figures
-from dsm.core.records import Host, Server
-from dsm.core.usage import Usage
+from dsm.core.model.records import Host, Server
+from dsm.core.model.usage import Usage
 from dsm.simulation import executor, policies, replay, scenario, traces
 
 # Beloglazov and Buyya (2012): HP ML110 G4 and G5, and four sizes of server. 1,000 MIPS is a core.

@@ -11,9 +11,9 @@ import numpy as np
 
 import dsm
 from dsm.cli.common import print_table
-from dsm.core.plan import Resize
-from dsm.core.records import Host, Server
-from dsm.core.usage import Usage
+from dsm.core.model.plan import Resize
+from dsm.core.model.records import Host, Server
+from dsm.core.model.usage import Usage
 from dsm.simulation import traces
 
 WEEK = 2016

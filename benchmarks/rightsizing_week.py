@@ -13,9 +13,9 @@ from pathlib import Path
 
 import dsm
 from benchmarks.telemetry import SERVERS_A_HOST, in_prometheus, server_id
-from dsm.core.flavor import Flavor
-from dsm.core.records import Host, Server
-from dsm.core.usage import Usage
+from dsm.core.model.flavor import Flavor
+from dsm.core.model.records import Host, Server
+from dsm.core.model.usage import Usage
 from dsm.telemetry.base import Window
 from dsm_sandbox.processes import LOOPBACK
 from tests.unit.telemetry.base import source

@@ -13,12 +13,12 @@ import click
 import numpy as np
 
 import dsm
-from dsm.core.plan import Plan, Start, Stop
-from dsm.core.records import Host, Server
-from dsm.core.scaling.figures import Figures, predict
-from dsm.core.scaling.parameters import ScaleParameters
-from dsm.core.service import Service
-from dsm.core.usage import Usage
+from dsm.core.model.plan import Plan, Start, Stop
+from dsm.core.model.records import Host, Server
+from dsm.core.model.service import Service
+from dsm.core.model.usage import Usage
+from dsm.core.strategies.scale.figures import Figures, predict
+from dsm.core.strategies.scale.parameters import ScaleParameters
 
 PAPER_HOST = {"cpus": 4, "memory_mb": 2048, "cpu_ratio": 4, "memory_ratio": 4}
 PAPER_MEMBER = {"service_rate": 5, "deadline": 0.5, "memory_mb": 512, "min": 1}

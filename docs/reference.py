@@ -10,8 +10,8 @@ from keystoneauth1 import loading
 from oslo_config import cfg
 
 from dsm.core.placement import Policy
-from dsm.core.rescheduling.parameters import ReschedulingParameters
 from dsm.core.strategies import STRATEGIES
+from dsm.core.strategies.containers.parameters import ReschedulingParameters
 
 PAGE = Path(__file__).with_suffix(".md")
 INTRODUCTION = """# Reference

@@ -15,8 +15,8 @@ import msgspec
 
 from dsm.cli.common import Amount, existing_file, json_option, parameter_option, print_json
 from dsm.core.errors import InvalidInput, Unavailable
-from dsm.core.rescheduling.parameters import ReschedulingParameters
-from dsm.core.rescheduling.strategy import reschedule as plan_rescheduling
+from dsm.core.strategies.containers.parameters import ReschedulingParameters
+from dsm.core.strategies.containers.strategy import reschedule as plan_rescheduling
 from dsm_docker import lifecycle, output
 from dsm_docker.channel import PORT, Key, Node
 from dsm_docker.cluster import Cluster

@@ -5,8 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime, timezone
 
 from dsm.core.errors import DsmError, InvalidInput, Unavailable
-from dsm.core.records import Host, Server
-from dsm.core.snapshot import Snapshot
+from dsm.core.model.records import Host, Server
+from dsm.core.model.snapshot import Snapshot
 from dsm_docker import history
 from dsm_docker.channel import Node
 from dsm_docker.records import Container, Report, Request

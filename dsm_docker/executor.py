@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from dsm.core.errors import DsmError
-from dsm.core.plan import Migrate, Plan, Resize, Step
+from dsm.core.model.plan import Migrate, Plan, Resize, Step
 from dsm_docker.cluster import Cluster
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from dsm.core.usage import Usage
+from dsm.core.model.usage import Usage
 
 SAMPLE = np.dtype([("time", "<f8"), ("cpu", "<f4"), ("memory", "<f4")])
 SLOTS = 8 * 24 * 360  # Eight days at 10 s, in 1.1 MB.

@@ -9,7 +9,7 @@ import tenacity
 from msgspec.structs import replace
 
 from dsm.core.errors import DsmError, InvalidInput, Unavailable
-from dsm.core.rescheduling.hosts import choose_host
+from dsm.core.strategies.containers.hosts import choose_host
 from dsm_docker import openstack
 from dsm_docker.channel import Node
 from dsm_docker.cluster import Cluster, as_server

@@ -9,11 +9,11 @@ import msgspec
 import numpy as np
 
 from dsm.cli.common import as_text, print_json, print_table
-from dsm.core.history import is_fresh
-from dsm.core.plan import Migrate, Plan, Step
-from dsm.core.sizing.advice import describe
-from dsm.core.snapshot import Snapshot
-from dsm.core.usage import Floats, latest
+from dsm.core.load.samples import is_fresh
+from dsm.core.model.plan import Migrate, Plan, Step
+from dsm.core.model.snapshot import Snapshot
+from dsm.core.model.usage import Floats, latest
+from dsm.core.strategies.rightsize.advice import describe
 from dsm_docker.cluster import Cluster
 
 

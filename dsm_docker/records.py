@@ -5,7 +5,7 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from dsm.core.errors import DsmError
-from dsm.core.records import Migration
+from dsm.core.model.records import Migration
 
 # An id names a folder on the node, so it can hold nothing else.
 Id = Annotated[str, Meta(pattern=r"^[0-9a-f]{32}\Z")]

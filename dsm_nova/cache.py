@@ -19,8 +19,8 @@ import numpy as np
 from oslo_log import log
 
 from dsm.core.errors import DsmError
+from dsm.core.model.usage import Floats
 from dsm.core.placement import peaks
-from dsm.core.usage import Floats
 from dsm.telemetry.base import LoadSource, Reading
 
 LOG = log.getLogger(__name__)

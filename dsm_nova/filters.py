@@ -8,8 +8,8 @@ import nova.conf
 from nova.scheduler import filters, utils
 from oslo_log import log
 
+from dsm.core.model.usage import Indexes
 from dsm.core.placement import formulas
-from dsm.core.usage import Indexes
 from dsm_nova import plugins
 from dsm_nova.rounds import Round
 from dsm_nova.worker import Worker, this_worker

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from nova.virt import hardware
 
-from dsm.core.usage import Floats
+from dsm.core.model.usage import Floats
 
 _SMALL_PAGES = (None, hardware.MEMPAGES_SMALL, 4)
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from oslo_log import log
 
-from dsm.core.usage import Floats, Indexes, Mask
+from dsm.core.model.usage import Floats, Indexes, Mask
 from dsm.core.wording import some
 from dsm.telemetry.names import match_hosts
 from dsm_nova.cache import LoadCache, Samples

@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
+from dsm.core.model.usage import Floats, Indexes, Mask
 from dsm.core.placement import formulas
 from dsm.core.placement.ledger import Sighting
 from dsm.core.placement.policy import Policy
-from dsm.core.usage import Floats, Indexes, Mask
 from dsm_nova import overrides
 from dsm_nova.request import Request
 from dsm_nova.roster import Roster

@@ -8,8 +8,8 @@ import numpy as np
 from oslo_config import cfg
 
 from dsm.core.errors import Unavailable
-from dsm.core.records import Host, Server
-from dsm.core.usage import Floats, Usage, latest
+from dsm.core.model.records import Host, Server
+from dsm.core.model.usage import Floats, Usage, latest
 from dsm.telemetry.base import Reading, Telemetry, Window
 from dsm.telemetry.grid import moments
 from dsm_sandbox.world import Fault, World

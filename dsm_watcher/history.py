@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from watcher import objects
 from watcher.common import context
 
-from dsm.core.records import Migration
+from dsm.core.model.records import Migration
 from dsm.openstack.inventory import MEMORY, Inventory
 
 objects.register_all()

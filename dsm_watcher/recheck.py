@@ -8,11 +8,11 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from dsm.core.plan import Migrate, Park, Plan, Wake
-from dsm.core.records import Host
+from dsm.core.model.plan import Migrate, Park, Plan, Wake
+from dsm.core.model.records import Host
+from dsm.core.model.snapshot import Snapshot
+from dsm.core.model.usage import Floats, latest
 from dsm.core.rules import Rules
-from dsm.core.snapshot import Snapshot
-from dsm.core.usage import Floats, latest
 
 
 def overload(

@@ -6,8 +6,8 @@ from pathlib import Path
 import msgspec
 
 from dsm.atomic import write_atomically
+from dsm.core.model.snapshot import Snapshot
 from dsm.core.parameters import Parameters
-from dsm.core.snapshot import Snapshot
 from dsm_watcher.options import CONF
 
 

@@ -15,9 +15,9 @@ from watcher.decision_engine.loading.default import DefaultStrategyLoader
 from watcher.decision_engine.model import element, model_root
 
 from dsm.core.errors import InvalidInput
-from dsm.core.plan import Migrate, Park, Plan, Wake
-from dsm.core.records import Host, Server
-from dsm.core.snapshot import Snapshot
+from dsm.core.model.plan import Migrate, Park, Plan, Wake
+from dsm.core.model.records import Host, Server
+from dsm.core.model.snapshot import Snapshot
 from dsm.simulation.policies import Policy
 
 

@@ -5,8 +5,8 @@ from pathlib import Path
 import click
 
 from dsm.cli import common, output
+from dsm.report import files, wording
 from dsm.simulation import experiment as paper
-from dsm.simulation import files, wording
 
 
 @click.command()
@@ -38,6 +38,6 @@ def experiment(runs: int, report: Path | None, as_json: bool) -> None:
         common.print_table(*wording.comparison(summaries).transposed())
         output.print_line(paper.findings(summaries))
     if report:
-        from dsm.simulation.report.pages import experiment_page
+        from dsm.report.html.pages import experiment_page
 
         files.write(report, experiment_page(results))

@@ -9,14 +9,15 @@ import click
 from dsm.cli import common, output
 from dsm.core import placement
 from dsm.core.errors import InvalidInput
-from dsm.core.flavor import Flavor, requested
 from dsm.core.migration.explain import why
+from dsm.core.model.flavor import Flavor, requested
+from dsm.core.model.records import Server
+from dsm.core.model.snapshot import Snapshot
 from dsm.core.placement.policy import WEIGHTS
-from dsm.core.records import Server
 from dsm.core.rules import Rules
-from dsm.core.snapshot import Snapshot
 from dsm.core.wording import some
-from dsm.simulation import files, wording
+from dsm.reading import blaming
+from dsm.report import files, wording
 
 Named = TypeVar("Named", Server, Flavor)
 
@@ -139,7 +140,7 @@ def _with_weights(flavor: Flavor, parameters: dict[str, Any]) -> dict[str, Any]:
     placement.Policy.parse(parameters)
     specs = {name: flavor.extra_specs.get(f"dsm:{name}") for name in WEIGHTS}
     settings = parameters | {name: text.strip() for name, text in specs.items() if text}
-    with files.blaming(f"Flavor {flavor.name!r}"):
+    with blaming(f"Flavor {flavor.name!r}"):
         placement.Policy.parse(settings)
     return settings
 

@@ -12,7 +12,7 @@ from dsm.cli.common import existing_file
 from dsm.core.errors import InvalidInput
 from dsm.openstack import options as inventory_options
 from dsm.openstack.cloud import Cloud
-from dsm.simulation.files import blaming
+from dsm.report.files import blaming
 from dsm.telemetry import connection, options
 
 os_cloud_option = click.option(

@@ -24,7 +24,7 @@ def _check_report(_context: Any, _option: Any, path: Path | None) -> Path | None
             raise InvalidInput(f"{path}: A report's name must end in .html.")
         if not path.parent.is_dir():
             raise InvalidInput(f"{path}: There is no folder {path.parent}.")
-        importlib.import_module("dsm.simulation.report")
+        importlib.import_module("dsm.report.html")
     return path
 
 

@@ -8,7 +8,7 @@ import msgspec
 
 from dsm.cli import common, output
 from dsm.core import figures, strategies
-from dsm.simulation import files, wording
+from dsm.report import files, wording
 
 
 @click.command()
@@ -40,7 +40,7 @@ def plan(
     result = strategies.plan(snapshot, strategy, **parameters)
     outlook = figures.outlook(snapshot, result, **msgspec.structs.asdict(settings))
     if report:
-        from dsm.simulation.report.pages import plan_page
+        from dsm.report.html.pages import plan_page
 
         files.write(report, plan_page(snapshot, f"{path.name}, {strategy}", result, outlook, hot))
     if as_json:

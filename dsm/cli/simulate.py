@@ -11,9 +11,11 @@ from click.core import ParameterSource
 from dsm.cli import common, output
 from dsm.core.errors import InvalidInput
 from dsm.core.figures import Gauge
-from dsm.core.snapshot import MAX_ITEMS
+from dsm.core.model.snapshot import MAX_ITEMS
 from dsm.core.strategies import STRATEGIES
-from dsm.simulation import files, policies, scenario, traces, wording
+from dsm.reading import blaming
+from dsm.report import files, wording
+from dsm.simulation import policies, scenario, traces
 from dsm.simulation.executor import Costs
 from dsm.simulation.replay import Run, replay
 from dsm.simulation.traces.generator import generate
@@ -151,7 +153,7 @@ def simulate(
     if save_snapshot:
         files.write(save_snapshot, msgspec.json.encode(runs["nothing"].end.to_dict()).decode())
     if report:
-        from dsm.simulation.report.pages import simulation_page
+        from dsm.report.html.pages import simulation_page
 
         files.write(report, simulation_page(load, runs, lead, costs, hot))
 
@@ -170,12 +172,12 @@ def _scenario(
     if source.suffix.lower() == ".json":
         _refuse_options("a snapshot", "folder", "hosts", "servers", "seed")
         snapshot = files.read_snapshot(source)
-        with files.blaming(source):
+        with blaming(source):
             whole = scenario.from_snapshot(snapshot, source.name)
     else:
         _refuse_options("a trace", "servers", "seed")
         trace = traces.read(source, folder)
-        with files.blaming(source):
+        with blaming(source):
             whole = scenario.from_trace(trace, hosts)
     return whole.first_days(days) if days else whole
 

@@ -15,12 +15,12 @@ from dsm.atomic import write_atomically
 from dsm.cli import live
 from dsm.cli.anonymize import anonymized
 from dsm.cli.common import Amount, json_option, print_json
-from dsm.core import history
 from dsm.core.errors import InvalidInput
-from dsm.core.snapshot import Snapshot
-from dsm.core.usage import Usage
+from dsm.core.load import samples as history
+from dsm.core.model.snapshot import Snapshot
+from dsm.core.model.usage import Usage
 from dsm.openstack.inventory import take_snapshot
-from dsm.simulation.files import blaming
+from dsm.report.files import blaming
 from dsm.telemetry.base import Window
 
 DECIMALS = 4  # Finer than any meter, and a third of the file.

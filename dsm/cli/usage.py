@@ -11,9 +11,9 @@ import click
 from msgspec.structs import astuple
 
 from dsm.cli.common import existing_file, json_option, parameter_option, print_json, print_table
-from dsm.core.sizing.parameters import RightsizeParameters
-from dsm.core.sizing.report import Amounts, ProjectUse, ServerUse, by_project
-from dsm.simulation.files import read_snapshot
+from dsm.core.strategies.rightsize.parameters import RightsizeParameters
+from dsm.core.strategies.rightsize.report import Amounts, ProjectUse, ServerUse, by_project
+from dsm.report.files import read_snapshot
 
 _CSV_AMOUNTS = [f"{r}_{a}" for r in ("vcpus", "memory_mb") for a in Amounts.__struct_fields__]
 _TABLE_AMOUNTS = ["", "Reserved", "Used", "Spare", "Short"]

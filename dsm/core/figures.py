@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dsm.core import history
-from dsm.core.plan import Migrate, Park, Plan, Wake
-from dsm.core.records import Host
-from dsm.core.snapshot import Snapshot
-from dsm.core.usage import Floats, Mask, latest
+from dsm.core.load import samples as history
+from dsm.core.model.plan import Migrate, Park, Plan, Wake
+from dsm.core.model.records import Host
+from dsm.core.model.snapshot import Snapshot
+from dsm.core.model.usage import Floats, Mask, latest
 
 
 class Figures(NamedTuple):

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dsm.core.records import Group, Host, Server
-from dsm.core.snapshot import Snapshot
-from dsm.core.usage import Floats, Indexes, Mask
+from dsm.core.model.records import Group, Host, Server
+from dsm.core.model.snapshot import Snapshot
+from dsm.core.model.usage import Floats, Indexes, Mask
 
 ROUNDING = 1e-7
 _SIZES = ("vCPUs", "memory", "disk")

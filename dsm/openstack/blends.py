@@ -5,8 +5,8 @@ import math
 
 import numpy as np
 
-from dsm.core.snapshot import Snapshot
-from dsm.core.usage import Floats, last_columns, latest
+from dsm.core.model.snapshot import Snapshot
+from dsm.core.model.usage import Floats, last_columns, latest
 
 
 def unblend(snapshot: Snapshot) -> Snapshot:

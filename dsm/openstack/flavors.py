@@ -7,8 +7,8 @@ from urllib.parse import quote
 
 from msgspec.structs import replace
 
-from dsm.core.flavor import Flavor
-from dsm.core.snapshot import Snapshot
+from dsm.core.model.flavor import Flavor
+from dsm.core.model.snapshot import Snapshot
 from dsm.openstack.api import Document, NotFound
 from dsm.openstack.compute import Compute
 

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
-from dsm.core.records import Host
+from dsm.core.model.records import Host
 from dsm.openstack.api import Document
 from dsm.openstack.cloud import Cloud
 from dsm.openstack.mirror import Mirror

@@ -9,9 +9,9 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from dsm.core.records import Group, Host, Migration, Server
-from dsm.core.snapshot import Snapshot
-from dsm.core.usage import Usage
+from dsm.core.model.records import Group, Host, Migration, Server
+from dsm.core.model.snapshot import Snapshot
+from dsm.core.model.usage import Usage
 from dsm.openstack.api import Document
 from dsm.openstack.blends import unblend
 from dsm.openstack.cloud import Cloud

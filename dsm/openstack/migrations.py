@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import Literal
 
-from dsm.core.records import Migration
+from dsm.core.model.records import Migration
 from dsm.openstack.api import Document, parse_time
 from dsm.openstack.servers import HOST, TASK
 

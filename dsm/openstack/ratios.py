@@ -5,8 +5,8 @@ import contextlib
 import tenacity
 
 from dsm.core.errors import DsmError
-from dsm.core.sizing.mark import Mark
-from dsm.core.sizing.ratios import RESOURCES, same_capacity
+from dsm.core.strategies.rightsize.mark import Mark
+from dsm.core.strategies.rightsize.ratios import RESOURCES, same_capacity
 from dsm.openstack.api import Refused
 from dsm.openstack.placement import Placement
 

@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from dsm.core.flavor import requested
-from dsm.core.records import Group, Server
+from dsm.core.model.flavor import requested
+from dsm.core.model.records import Group, Server
 from dsm.openstack.api import Document
 from dsm.openstack.hosts import Node
 

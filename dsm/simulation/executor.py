@@ -8,11 +8,11 @@ from typing import NamedTuple
 import numpy as np
 from msgspec.structs import replace
 
-from dsm.core.plan import Migrate, Park, Plan, Step, Wake
-from dsm.core.records import Migration
+from dsm.core.model.plan import Migrate, Park, Plan, Step, Wake
+from dsm.core.model.records import Migration
+from dsm.core.model.snapshot import Snapshot
+from dsm.core.model.usage import Floats
 from dsm.core.rules import Rules
-from dsm.core.snapshot import Snapshot
-from dsm.core.usage import Floats
 
 
 class Costs(NamedTuple):

@@ -4,9 +4,9 @@ from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
-from dsm.core.records import Host, Server
-from dsm.core.snapshot import Snapshot
-from dsm.core.usage import Floats, Usage
+from dsm.core.model.records import Host, Server
+from dsm.core.model.snapshot import Snapshot
+from dsm.core.model.usage import Floats, Usage
 from dsm.simulation import policies
 from dsm.simulation.executor import Costs
 from dsm.simulation.replay import Curves, Run, Summary, replay

@@ -7,8 +7,8 @@ from typing import Any
 
 from dsm.core import strategies
 from dsm.core.errors import InvalidInput
-from dsm.core.plan import Plan
-from dsm.core.snapshot import Snapshot
+from dsm.core.model.plan import Plan
+from dsm.core.model.snapshot import Snapshot
 
 Policy = Callable[[Snapshot], Plan]
 

@@ -9,8 +9,8 @@ import numpy as np
 
 from dsm.core.figures import Gauge
 from dsm.core.migration.load import HISTORY_S
-from dsm.core.snapshot import Snapshot
-from dsm.core.usage import Floats, Usage
+from dsm.core.model.snapshot import Snapshot
+from dsm.core.model.usage import Floats, Usage
 from dsm.simulation.executor import Costs, Executor
 from dsm.simulation.policies import Policy
 from dsm.simulation.scenario import Scenario

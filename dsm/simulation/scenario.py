@@ -9,9 +9,9 @@ import numpy as np
 from msgspec.structs import replace
 
 from dsm.core.errors import InvalidInput
-from dsm.core.records import Host, Server
-from dsm.core.snapshot import Snapshot
-from dsm.core.usage import Floats, Mask, Usage, last_columns
+from dsm.core.model.records import Host, Server
+from dsm.core.model.snapshot import Snapshot
+from dsm.core.model.usage import Floats, Mask, Usage, last_columns
 from dsm.simulation.traces.trace import Trace, check_samples
 
 START = datetime(2000, 1, 1, tzinfo=timezone.utc)  # For loads that have no date.

@@ -14,7 +14,7 @@ from oslo_log import log
 from oslo_messaging._metrics.client import oslo_messaging_metrics
 
 from dsm.core.errors import Unavailable
-from dsm.core.records import Positive, Size
+from dsm.core.model.records import Positive, Size
 from dsm.telemetry.base import LoadSource, Reading
 
 LOG = log.getLogger(__name__)

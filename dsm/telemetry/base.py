@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from oslo_config import cfg
 
-from dsm.core.records import Host, Server
-from dsm.core.usage import Floats, Usage
+from dsm.core.model.records import Host, Server
+from dsm.core.model.usage import Floats, Usage
 
 
 class Window(NamedTuple):

@@ -10,7 +10,7 @@ import numpy as np
 from keystoneauth1.session import Session
 
 from dsm.core.errors import InvalidInput, Unavailable
-from dsm.core.usage import Floats, latest
+from dsm.core.model.usage import Floats, latest
 from dsm.telemetry import connection, grid, options
 from dsm.telemetry.base import Reading, Window
 from dsm.telemetry.connection import Connection, Refused

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from dsm.core.usage import Floats
+from dsm.core.model.usage import Floats
 from dsm.telemetry.base import Window
 
 LEAD = 2  # Samples before the first wanted one that `rates` and `liveliest` look back on.

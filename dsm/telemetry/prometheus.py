@@ -11,7 +11,7 @@ from keystoneauth1.session import Session
 from oslo_config import cfg
 
 from dsm.core.errors import InvalidInput
-from dsm.core.usage import Floats
+from dsm.core.model.usage import Floats
 from dsm.telemetry import connection, grid, options, promql
 from dsm.telemetry.base import Reading, Window
 from dsm.telemetry.connection import Connection, Refused

@@ -9,8 +9,8 @@ from keystoneauth1.session import Session
 from oslo_config import cfg
 
 from dsm.core.errors import InvalidInput
-from dsm.core.records import Host, Server
-from dsm.core.usage import MAX_SAMPLES, Floats, Usage
+from dsm.core.model.records import Host, Server
+from dsm.core.model.usage import MAX_SAMPLES, Floats, Usage
 from dsm.telemetry import grid, options
 from dsm.telemetry.base import Telemetry, Window
 from dsm.telemetry.connection import Connection

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from dsm.core.errors import InvalidInput
-from dsm.core.records import Migration
+from dsm.core.model.records import Migration
 from dsm_docker import history
 from dsm_docker.channel import Key, Server, in_words
 from dsm_docker.node import checkpoint, networks

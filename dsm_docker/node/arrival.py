@@ -12,7 +12,7 @@ from typing import Any
 
 from dateutil.parser import isoparse
 
-from dsm.core.records import Migration
+from dsm.core.model.records import Migration
 from dsm_docker.channel import Body
 from dsm_docker.node import archive, checkpoint
 from dsm_docker.node.engine import Engine, Managed

@@ -13,7 +13,7 @@ import msgspec
 from docker.utils import parse_repository_tag
 
 from dsm.core.errors import DsmError, Unavailable
-from dsm.core.records import Migration
+from dsm.core.model.records import Migration
 from dsm_docker.channel import Key, Node, in_words
 from dsm_docker.node import archive, checkpoint
 from dsm_docker.node.engine import Engine, Managed, same_config

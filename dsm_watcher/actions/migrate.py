@@ -4,7 +4,7 @@ import contextlib
 from datetime import datetime, timezone
 
 from dsm.core.errors import DsmError
-from dsm.core.history import MAX_AGE, is_fresh
+from dsm.core.load.samples import MAX_AGE, is_fresh
 from dsm.core.rules import Rules
 from dsm.openstack.api import Document, NotFound, Refused
 from dsm.openstack.inventory import read_inventory

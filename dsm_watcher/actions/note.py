@@ -4,14 +4,14 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
-from dsm.core import plan
+from dsm.core.model import plan
 from dsm_watcher.actions.base import Action, Input
 
 MAX_BYTES = 60_000  # MySQL keeps 65,535 bytes of an action's input.
 
 
 class NoteInput(Input, kw_only=True, frozen=True):
-    notes: list[plan.Note]
+    notes: list[dict[str, str]]
 
 
 class Note(Action):

@@ -8,8 +8,8 @@ from datetime import datetime, timedelta, timezone
 import numpy as np
 
 from dsm.core.errors import DsmError
-from dsm.core.records import Server
-from dsm.core.sizing.flavors import can_replace
+from dsm.core.model.records import Server
+from dsm.core.strategies.rightsize.flavors import can_replace
 from dsm.openstack.api import Document, NotFound, parse_time
 from dsm.openstack.flavors import flavor_of, has_persistent_memory, read_flavor
 from dsm.openstack.servers import HOST, STATE, TASK, is_running, why_untouchable

@@ -3,7 +3,7 @@
 from oslo_log import log
 
 from dsm.core.errors import DsmError
-from dsm.core.scaling.members import POOLED
+from dsm.core.strategies.scale.members import POOLED
 from dsm.openstack.api import Document, Refused
 from dsm.openstack.scaling.creation import in_project, request_body
 from dsm.openstack.scaling.roster import TOKEN_MARK

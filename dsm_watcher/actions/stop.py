@@ -6,8 +6,8 @@ from datetime import datetime, timezone
 from oslo_log import log
 
 from dsm.core.errors import DsmError
-from dsm.core.records import Time
-from dsm.core.scaling.members import POOLED
+from dsm.core.model.records import Time
+from dsm.core.strategies.scale.members import POOLED
 from dsm.openstack.api import Document
 from dsm.openstack.scaling.roster import STOP_TAG
 from dsm.openstack.servers import STATE

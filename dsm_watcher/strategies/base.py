@@ -6,14 +6,13 @@ from collections.abc import Collection
 from datetime import datetime, timezone
 from typing import Any
 
-import msgspec
 from oslo_log import log
 from watcher.decision_engine.strategy.strategies.base import BaseStrategy
 
 from dsm.core.errors import InvalidInput
+from dsm.core.model.plan import Note, Plan, Step
+from dsm.core.model.snapshot import Snapshot
 from dsm.core.parameters import Parameters
-from dsm.core.plan import Note, Plan, Step
-from dsm.core.snapshot import Snapshot
 from dsm.core.strategies import STRATEGIES
 from dsm.openstack.inventory import Inventory, read_inventory
 from dsm.telemetry.base import Window
@@ -148,9 +147,9 @@ class Strategy(BaseStrategy):
         return [Note("snapshot", f"To repeat this decision: {command}")]
 
     def _action(self, step: Step, snapshot: Snapshot) -> dict[str, Any]:
-        fields = msgspec.to_builtins(step)
-        for bookkeeping in ("id", "after", "action"):
-            del fields[bookkeeping]
+        fields = step.to_dict()
+        for bookkeeping in ("id", "after", "behind", "action", "code", "details"):
+            fields.pop(bookkeeping, None)
         subject = fields.get("server") or fields.get("service") or fields["host"]
         server = snapshot.server_index.get(subject)
         name = subject if server is None else snapshot.servers[server].label

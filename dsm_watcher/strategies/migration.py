@@ -6,8 +6,8 @@ from typing import Any
 import msgspec
 
 from dsm.core.figures import outlook
-from dsm.core.plan import Migrate, Park, Plan, Step
-from dsm.core.snapshot import Snapshot
+from dsm.core.model.plan import Migrate, Park, Plan, Step
+from dsm.core.model.snapshot import Snapshot
 from dsm_watcher import recheck
 from dsm_watcher.goal import Goal, Indicator
 from dsm_watcher.strategies.base import Strategy

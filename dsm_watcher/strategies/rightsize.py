@@ -12,11 +12,11 @@ from msgspec.structs import replace
 from watcher import objects
 
 from dsm.core.errors import InvalidInput
-from dsm.core.plan import Note, Plan, Resize, Step
-from dsm.core.records import Group, Server
-from dsm.core.sizing.gains import gains
-from dsm.core.snapshot import Snapshot
-from dsm.core.usage import Usage
+from dsm.core.model.plan import Note, Plan, Resize, Step
+from dsm.core.model.records import Group, Server
+from dsm.core.model.snapshot import Snapshot
+from dsm.core.model.usage import Usage
+from dsm.core.strategies.rightsize.gains import gains
 from dsm.openstack.api import Document, NotFound
 from dsm.openstack.flavors import flavor_of, with_flavors
 from dsm.openstack.inventory import Inventory

@@ -8,11 +8,11 @@ from typing import Annotated, Any
 
 import msgspec
 
-from dsm.core.plan import Note, Plan, Start, Step, Stop
-from dsm.core.scaling.figures import predict
-from dsm.core.scaling.parameters import ScaleParameters
-from dsm.core.scaling.strategy import HISTORY_S
-from dsm.core.snapshot import Snapshot
+from dsm.core.model.plan import Note, Plan, Start, Step, Stop
+from dsm.core.model.snapshot import Snapshot
+from dsm.core.strategies.scale.figures import predict
+from dsm.core.strategies.scale.parameters import ScaleParameters
+from dsm.core.strategies.scale.strategy import HISTORY_S
 from dsm.openstack.inventory import Inventory
 from dsm.openstack.scaling.definition import Definition
 from dsm.openstack.scaling.services import snapshot_with_services

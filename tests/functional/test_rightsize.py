@@ -2,7 +2,7 @@
 
 import collections
 
-from dsm.core.sizing.mark import Mark
+from dsm.core.strategies.rightsize.mark import Mark
 from dsm.openstack.placement import Placement
 from dsm.openstack.ratios import set_ratio
 from dsm_sandbox.cloud import TASK

@@ -15,7 +15,7 @@ from watcher.db.sqlalchemy import migration
 from watcher.decision_engine import sync
 from watcher.decision_engine.audit.continuous import ContinuousAuditHandler
 
-from dsm.core.usage import Usage
+from dsm.core.model.usage import Usage
 from dsm_watcher import connection
 from dsm_watcher.options import CONF
 from dsm_watcher.strategies import base

@@ -11,7 +11,7 @@ from oslo_db.exception import DBDeadlock
 from watcher import objects
 from watcher.applier.rpcapi import ApplierAPI
 
-from dsm.core.plan import Note
+from dsm.core.model.plan import Note
 from dsm_watcher import status
 from dsm_watcher.actions.note import as_input
 from dsm_watcher.history import STAYS

@@ -2,7 +2,7 @@ import unittest
 from datetime import datetime, timezone
 from unittest import mock
 
-from dsm.core.records import Group
+from dsm.core.model.records import Group
 from dsm_watcher import connection
 from dsm_watcher.options import CONF
 from dsm_watcher.strategies import rightsize

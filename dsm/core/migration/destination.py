@@ -6,7 +6,7 @@ import numpy as np
 
 from dsm.core.migration.load import LEVEL
 from dsm.core.migration.projection import Projection
-from dsm.core.usage import Indexes
+from dsm.core.model.usage import Indexes
 
 SAMPLE_SIZE = 64
 

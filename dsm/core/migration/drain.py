@@ -6,7 +6,7 @@ from dsm.core.migration.destination import spin_roulette, widening
 from dsm.core.migration.load import LEVEL
 from dsm.core.migration.projection import Projection
 from dsm.core.migration.spare import Spare
-from dsm.core.usage import Indexes, Mask
+from dsm.core.model.usage import Indexes, Mask
 
 FOREIGN_SHARE = 0.2  # Of a host's CPU. More than that is no overhead, but a job such as storage.
 # Servers tried in vain, and one more for each host. Hosts further down the list cost more to empty.

@@ -7,8 +7,8 @@ from dsm.core.errors import InvalidInput
 from dsm.core.migration import trigger
 from dsm.core.migration.parameters import BalanceParameters
 from dsm.core.migration.projection import Projection
-from dsm.core.plan import Migrate
-from dsm.core.snapshot import Snapshot
+from dsm.core.model.plan import Migrate
+from dsm.core.model.snapshot import Snapshot
 
 
 def why(snapshot: Snapshot, server_id: str, strategy: str, /, **parameters: Any) -> str:

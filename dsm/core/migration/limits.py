@@ -7,8 +7,8 @@ import numpy as np
 from dsm.core.migration.load import LEVEL, VARIANCE
 from dsm.core.migration.parameters import BalanceParameters
 from dsm.core.migration.policy import Policy
-from dsm.core.records import Host
-from dsm.core.usage import Floats, Indexes, Mask
+from dsm.core.model.records import Host
+from dsm.core.model.usage import Floats, Indexes, Mask
 
 
 class Limits:

@@ -5,10 +5,10 @@ import math
 
 import numpy as np
 
-from dsm.core import history
-from dsm.core.forecast import forecast
-from dsm.core.snapshot import Snapshot
-from dsm.core.usage import Floats, Indexes, Usage, latest
+from dsm.core.load import samples as history
+from dsm.core.load.forecast import forecast
+from dsm.core.model.snapshot import Snapshot
+from dsm.core.model.usage import Floats, Indexes, Usage, latest
 
 HISTORY_S = 12 * 3600
 MAX_SAMPLES = 720  # Bounds the work where samples are seconds apart.

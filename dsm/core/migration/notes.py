@@ -7,7 +7,7 @@ import numpy as np
 from dsm.core.migration.load import CPU
 from dsm.core.migration.projection import Projection
 from dsm.core.migration.relief import is_hot
-from dsm.core.usage import Floats, Indexes, Mask, latest
+from dsm.core.model.usage import Floats, Indexes, Mask, latest
 
 
 def note_exclusions(cloud: Projection) -> None:

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dsm.core.model.snapshot import NO_HOST, Snapshot
+from dsm.core.model.usage import Indexes, Mask
 from dsm.core.rules import Rules
-from dsm.core.snapshot import NO_HOST, Snapshot
-from dsm.core.usage import Indexes, Mask
 
 
 class Pools(NamedTuple):

@@ -10,10 +10,10 @@ from dsm.core.migration.load import CPU, LEVEL, MEMORY, Load
 from dsm.core.migration.parameters import BalanceParameters
 from dsm.core.migration.policy import POLICIES
 from dsm.core.migration.rests import Rests
-from dsm.core.plan import Migrate, Park, Plan, Wake
+from dsm.core.model.plan import Migrate, Park, Plan, Wake
+from dsm.core.model.snapshot import NO_HOST, Snapshot
+from dsm.core.model.usage import Floats, Indexes
 from dsm.core.rules import Rules
-from dsm.core.snapshot import NO_HOST, Snapshot
-from dsm.core.usage import Floats, Indexes
 
 
 class Projection:

@@ -8,7 +8,7 @@ from dsm.core.migration import trigger, value
 from dsm.core.migration.destination import spin_roulette, widening
 from dsm.core.migration.load import CPU, LEVEL, MEMORY
 from dsm.core.migration.projection import Projection
-from dsm.core.usage import Indexes
+from dsm.core.model.usage import Indexes
 
 
 class Move(NamedTuple):

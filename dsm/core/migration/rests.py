@@ -4,7 +4,7 @@ import collections
 
 import numpy as np
 
-from dsm.core.snapshot import Snapshot
+from dsm.core.model.snapshot import Snapshot
 
 MAX_DOUBLINGS = 4
 

@@ -5,8 +5,8 @@ import numpy as np
 from dsm.core.migration.load import CPU, LEVEL, MEMORY
 from dsm.core.migration.pools import Pools
 from dsm.core.migration.projection import Projection
+from dsm.core.model.usage import Floats, Indexes, Mask
 from dsm.core.rules import ROUNDING
-from dsm.core.usage import Floats, Indexes, Mask
 
 # Room is counted in these ways, and then as free vCPUs, MB and GB. Slots are typical servers, so
 # that slivers of hosts count for nothing.

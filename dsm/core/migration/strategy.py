@@ -7,8 +7,8 @@ from dsm.core.migration.pools import find_pools
 from dsm.core.migration.projection import Projection
 from dsm.core.migration.relief import relieve
 from dsm.core.migration.spare import Spare, wake_for_spare_room
-from dsm.core.plan import Plan, Wake
-from dsm.core.snapshot import Snapshot
+from dsm.core.model.plan import Plan, Wake
+from dsm.core.model.snapshot import Snapshot
 
 
 def balance(snapshot: Snapshot, parameters: BalanceParameters) -> Plan:

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from dsm.core.history import MAX_AGE
+from dsm.core.load.samples import MAX_AGE
 from dsm.core.migration.load import MEMORY
 from dsm.core.migration.parameters import ConsolidateParameters
 from dsm.core.migration.projection import Projection
-from dsm.core.usage import Floats, Indexes, Mask, last_columns, latest
+from dsm.core.model.usage import Floats, Indexes, Mask, last_columns, latest
 
 LOW_SAMPLES = 3
 

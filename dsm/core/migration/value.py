@@ -3,7 +3,7 @@
 import numpy as np
 
 from dsm.core.migration.projection import Projection
-from dsm.core.usage import Floats, Indexes, Mask
+from dsm.core.model.usage import Floats, Indexes, Mask
 
 # Prices suit a host of up to this many servers. On one of more, each move can only save less.
 USUAL_SERVERS = 30

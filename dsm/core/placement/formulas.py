@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dsm.core.model.usage import Floats, Indexes, Mask
 from dsm.core.placement.policy import Settings
-from dsm.core.usage import Floats, Indexes, Mask
 
 CPU, MEMORY, LOAD = range(3)  # The rows of limits.
 ROUNDING = 1e-9

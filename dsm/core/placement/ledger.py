@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dsm.core.model.usage import Floats, Indexes
 from dsm.core.placement import formulas
-from dsm.core.usage import Floats, Indexes
 
 # The rows of the table. A pair is vCPUs and MB.
 _EXPECTED = slice(0, 2)  # The allocations that Nova shows, or soon will.

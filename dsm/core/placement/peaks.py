@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dsm.core.usage import Floats
+from dsm.core.model.usage import Floats
 
 HALF_LIFE_S = 3 * 3600
 SMOOTHING_S = 300  # Shorter spikes count in proportion.

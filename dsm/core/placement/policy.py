@@ -7,8 +7,8 @@ from typing import Annotated, Literal, NamedTuple
 import numpy as np
 from msgspec import Meta
 
+from dsm.core.model.usage import Floats, Indexes, Mask
 from dsm.core.parameters import Parameters
-from dsm.core.usage import Floats, Indexes, Mask
 
 METERS = ("cpu", "memory", "disk", "network")
 WEIGHTS = tuple(f"{meter}_weight" for meter in METERS)

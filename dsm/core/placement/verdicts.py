@@ -5,13 +5,13 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from dsm.core import usage
+from dsm.core.model import usage
+from dsm.core.model.records import Server
+from dsm.core.model.snapshot import Snapshot
+from dsm.core.model.usage import Floats, Indexes, Mask
 from dsm.core.placement import formulas, peaks
 from dsm.core.placement.policy import METERS, Policy, Settings
-from dsm.core.records import Server
 from dsm.core.rules import Rules
-from dsm.core.snapshot import Snapshot
-from dsm.core.usage import Floats, Indexes, Mask
 
 MAX_AGE_S = 300
 

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from dsm.core.records import Record
+from dsm.core.model.records import Record
 
 # `irate` needs no more than two scrapes. `and` drops a series as soon as a scrape has failed.
 _RATE = "sum(irate({counter}[3m]) and {counter})"

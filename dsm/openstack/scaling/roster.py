@@ -2,7 +2,7 @@
 
 from datetime import datetime, timezone
 
-from dsm.core.scaling.members import POOLED
+from dsm.core.strategies.scale.members import POOLED
 from dsm.openstack.api import Document, parse_time
 from dsm.openstack.compute import Compute
 from dsm.openstack.flavors import has_persistent_memory

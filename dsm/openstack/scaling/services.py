@@ -7,12 +7,12 @@ from operator import itemgetter
 from msgspec.structs import replace
 
 from dsm.core.errors import DsmError, InvalidInput
-from dsm.core.plan import Note
-from dsm.core.records import Group, Server
-from dsm.core.scaling.members import POOLED
-from dsm.core.service import Quota, Service
-from dsm.core.snapshot import Snapshot
-from dsm.core.usage import Usage, unstack
+from dsm.core.model.plan import Note
+from dsm.core.model.records import Group, Server
+from dsm.core.model.service import Quota, Service
+from dsm.core.model.snapshot import Snapshot
+from dsm.core.model.usage import Usage, unstack
+from dsm.core.strategies.scale.members import POOLED
 from dsm.openstack.api import Document
 from dsm.openstack.cloud import Cloud
 from dsm.openstack.compute import Compute

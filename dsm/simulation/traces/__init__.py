@@ -11,7 +11,7 @@ from typing import IO, NamedTuple
 
 from dsm.core.errors import InvalidInput
 from dsm.core.wording import some
-from dsm.simulation.files import blaming, check_size
+from dsm.reading import blaming, check_size
 from dsm.simulation.traces import formats
 from dsm.simulation.traces.trace import Recording, Trace, assemble
 

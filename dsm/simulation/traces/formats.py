@@ -7,7 +7,7 @@ import re
 import numpy as np
 
 from dsm.core.errors import InvalidInput
-from dsm.core.usage import Floats
+from dsm.core.model.usage import Floats
 from dsm.simulation.traces.table import Table
 from dsm.simulation.traces.trace import MB_PER_VCPU, PUBLISHED_INTERVAL_S, Recording, usual_vcpus
 

@@ -13,7 +13,7 @@ import dateutil.parser
 import numpy as np
 
 from dsm.core.errors import InvalidInput
-from dsm.core.usage import Floats
+from dsm.core.model.usage import Floats
 
 HEADER_WITHIN_LINES = 30
 MISSING = {"", "-", "na", "n/a", "#n/a", "nan", "none", "null"}

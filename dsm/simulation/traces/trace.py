@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dsm.core.errors import InvalidInput
-from dsm.core.usage import MAX_SAMPLES, Floats
+from dsm.core.model.usage import MAX_SAMPLES, Floats
 
 PUBLISHED_INTERVAL_S = 300
 # For traces that record shares and no sizes.

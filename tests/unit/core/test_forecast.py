@@ -2,7 +2,7 @@ import unittest
 
 import numpy as np
 
-from dsm.core.forecast import forecast
+from dsm.core.load.forecast import forecast
 
 
 class ForecastTest(unittest.TestCase):

@@ -2,9 +2,9 @@ import random
 import unittest
 
 import dsm
-from dsm.core.plan import Migrate, Resize
-from dsm.core.rescheduling.parameters import ReschedulingParameters
-from dsm.core.rescheduling.strategy import reschedule
+from dsm.core.model.plan import Migrate, Resize
+from dsm.core.strategies.containers.parameters import ReschedulingParameters
+from dsm.core.strategies.containers.strategy import reschedule
 
 TIME = "2026-01-01T12:00:00Z"
 HOUR = 360

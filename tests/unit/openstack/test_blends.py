@@ -4,9 +4,9 @@ from datetime import datetime, timedelta, timezone
 
 import numpy as np
 
-from dsm.core.history import replayed
-from dsm.core.records import Migration
-from dsm.core.usage import Usage
+from dsm.core.load.samples import replayed
+from dsm.core.model.records import Migration
+from dsm.core.model.usage import Usage
 from dsm.openstack.blends import unblend
 from dsm.telemetry.base import Window
 from tests.unit.openstack.documents import inventory, node, server

@@ -1,9 +1,9 @@
 import unittest
 from datetime import datetime, timezone
 
+from dsm.core.model.snapshot import Snapshot
+from dsm.core.model.usage import Usage
 from dsm.core.rules import Rules
-from dsm.core.snapshot import Snapshot
-from dsm.core.usage import Usage
 from dsm.openstack.migrations import as_migrations
 from dsm.openstack.parking import Parking
 from dsm.openstack.placement import Resource

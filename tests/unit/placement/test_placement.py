@@ -6,8 +6,8 @@ import numpy as np
 import dsm
 from dsm.core import placement
 from dsm.core.errors import InvalidInput
+from dsm.core.model.records import Server
 from dsm.core.placement import formulas, peaks
-from dsm.core.records import Server
 
 NEW = Server(id="new", host=None, vcpus=2, memory_mb=100)
 

@@ -5,8 +5,8 @@ import unittest
 
 import dsm
 from benchmarks import scaling as benchmark
-from dsm.core.scaling.demand import demand
-from dsm.core.scaling.parameters import PAPER, Policy
+from dsm.core.strategies.scale.demand import demand
+from dsm.core.strategies.scale.parameters import PAPER, Policy
 
 SAFE = Policy()
 

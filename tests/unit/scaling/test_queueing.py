@@ -5,7 +5,7 @@ from fractions import Fraction
 
 import simpy
 
-from dsm.core.scaling.queueing import Queue, highest_rate
+from dsm.core.strategies.scale.queueing import Queue, highest_rate
 
 
 def exact(load, slots):

@@ -4,9 +4,9 @@ import unittest
 
 import dsm
 from dsm.core.errors import InvalidInput
-from dsm.core.plan import Start, Stop, Wake
-from dsm.core.scaling.figures import predict
-from dsm.core.scaling.parameters import ScaleParameters
+from dsm.core.model.plan import Start, Stop, Wake
+from dsm.core.strategies.scale.figures import predict
+from dsm.core.strategies.scale.parameters import ScaleParameters
 
 SAMPLES = 30
 

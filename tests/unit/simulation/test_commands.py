@@ -11,7 +11,7 @@ from matplotlib import image
 
 import dsm
 from dsm.cli.main import COMMANDS, main
-from dsm.simulation.report import pictures
+from dsm.report.html import pictures
 from tests.unit.simulation.base import Command, cloud, host, hot_cloud, server
 
 HOSTILE = "<script>[red]$x$\x1b[2J"

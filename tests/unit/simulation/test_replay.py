@@ -5,7 +5,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from dsm import Snapshot
 from dsm.core.errors import InvalidInput
-from dsm.core.plan import Migrate, Park, Plan, Wake
+from dsm.core.model.plan import Migrate, Park, Plan, Wake
 from dsm.simulation import experiment, policies, scenario
 from dsm.simulation.executor import NO_COSTS, Costs
 from dsm.simulation.replay import replay

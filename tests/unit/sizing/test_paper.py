@@ -5,8 +5,8 @@ import unittest
 import numpy as np
 
 import dsm
+from dsm.core.model.records import Server
 from dsm.core.placement import judge
-from dsm.core.records import Server
 from tests.unit.sizing.clouds import cloud, host, rightsize, server
 
 HOSTS = ("h1", "h2", "h3")

@@ -2,7 +2,7 @@ import unittest
 
 import numpy as np
 
-from dsm.core.sizing.mark import Mark
+from dsm.core.strategies.rightsize.mark import Mark
 from tests.unit.sizing.clouds import cloud, host, rightsize, server
 
 

@@ -3,7 +3,7 @@ import tempfile
 from oslo_config import cfg
 
 from dsm import telemetry
-from dsm.core.records import Host, Server
+from dsm.core.model.records import Host, Server
 from dsm_sandbox.config import render
 
 

@@ -1,0 +1,1 @@
+"""What hosts and servers use, and what they are expected to."""

@@ -1,0 +1,106 @@
+"""What a strategy decided: steps that are legal in any order that `after` allows, and notes."""
+
+from typing import Any, TypeVar
+
+import msgspec
+
+from dsm.core.reasons import Reason
+
+
+class Step(msgspec.Struct, kw_only=True, tag_field="action"):
+    id: int = -1  # Given by the plan.
+    after: list[int] = []  # Steps that must have succeeded.
+    behind: list[int] = []  # Steps that it only takes turns with: they must have ended.
+    reason: Reason | str
+
+    @property
+    def action(self) -> str:
+        return str(self.__struct_config__.tag)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {**msgspec.to_builtins(self), **_spelled_out(self.reason, "reason")}
+
+
+class Migrate(Step, kw_only=True, tag="migrate"):
+    server: str
+    source: str
+    destination: str
+
+
+class Park(Step, kw_only=True, tag="park"):
+    host: str
+
+
+class Wake(Step, kw_only=True, tag="wake"):
+    host: str
+
+
+class Resize(Step, kw_only=True, tag="resize"):
+    server: str
+    vcpus: float
+    memory_mb: float
+    flavor: str | msgspec.UnsetType = msgspec.UNSET  # Its id, if the snapshot lists flavors.
+
+
+class SetRatio(Step, kw_only=True, tag="set_ratio"):
+    host: str
+    resource: str  # "cpu" or "memory".
+    previous: float
+    ratio: float
+
+
+class Start(Step, kw_only=True, tag="start"):
+    service: str
+    host: str
+    server: str | msgspec.UnsetType = msgspec.UNSET  # If it comes from a pool.
+
+
+class Stop(Step, kw_only=True, tag="stop"):
+    service: str
+    server: str
+
+
+class Note(msgspec.Struct, frozen=True):
+    """What was left alone, and why."""
+
+    subject: str  # A host's name, a server's id or a service's name.
+    reason: Reason | str
+
+    @property
+    def text(self) -> str:
+        return str(self.reason)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"subject": self.subject, **_spelled_out(self.reason, "text")}
+
+
+StepType = TypeVar("StepType", bound=Step)
+
+
+class Plan(msgspec.Struct):
+    steps: list[Step] = []
+    notes: list[Note] = []
+
+    def add(self, step: Step) -> int:
+        """Append a step and return its id, for later steps to wait on."""
+        step.id = len(self.steps)
+        self.steps.append(step)
+        return step.id
+
+    def note(self, subject: str, reason: Reason | str) -> None:
+        self.notes.append(Note(subject, reason))
+
+    def of(self, kind: type[StepType]) -> list[StepType]:
+        return [step for step in self.steps if isinstance(step, kind)]
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "steps": [step.to_dict() for step in self.steps],
+            "notes": [note.to_dict() for note in self.notes],
+        }
+
+
+def _spelled_out(reason: Reason | str, key: str) -> dict[str, Any]:
+    if isinstance(reason, str):
+        return {key: reason}
+    return {key: str(reason), **msgspec.to_builtins(reason)}

@@ -1,0 +1,128 @@
+"""The things that a snapshot lists. Their measured use is kept apart, in `usage`."""
+
+from datetime import datetime
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+from dsm.core.reasons import Reason
+
+# The upper bound also keeps out infinity.
+Size = Annotated[float, Meta(ge=0, le=1e15)]
+Positive = Annotated[float, Meta(gt=0, le=1e15)]
+Time = Annotated[datetime, Meta(tz=True)]
+Name = Annotated[str, Meta(min_length=1)]
+
+
+class Record(Struct, frozen=True, forbid_unknown_fields=True, gc=False):
+    """Unknown fields are refused, since a mistyped `movable` would move a pinned server."""
+
+
+class Host(Record, kw_only=True, frozen=True):
+    name: Name
+    cpus: Positive
+    memory_mb: Positive
+    disk_gb: Size = 0
+    network_mbps: Positive | None = None
+
+    enabled: bool = True
+    up: bool = True
+    parked: bool = False  # Disabled by DSM, which may wake it.
+    changed: Time | None = None  # When DSM last parked or woke it.
+    powered_off: bool = False  # By DSM, so it can be woken although it is down.
+    excluded: bool = False  # Outside the audit's scope: no source, no destination.
+
+    zone: str | None = None
+    traits: frozenset[str] = frozenset()
+    # A server moves only to a host of the same cell and aggregates, with all these features.
+    cell: str | None = None
+    aggregates: frozenset[str] = frozenset()
+    cpu_features: frozenset[str] = frozenset()
+    # Its other aggregates, which bind only the servers that name them.
+    open_aggregates: frozenset[str] = frozenset()
+
+    cpu_ratio: Size = 1
+    memory_ratio: Size = 1
+    disk_ratio: Size = 1
+    reserved_cpus: Size = 0
+    reserved_memory_mb: Size = 0
+    reserved_disk_gb: Size = 0
+    # Allocated in Placement to something that is not a listed server or a running migration.
+    held_vcpus: Size = 0
+    held_memory_mb: Size = 0
+    held_disk_gb: Size = 0
+    # Placement's further classes, such as PCPU or VGPU: what it hands out, and what is held.
+    resources: dict[Name, Size] = {}
+    held_resources: dict[Name, Size] = {}
+
+    watts: Annotated[tuple[Size, ...], Meta(min_length=2)] = (175, 250)
+
+    @property
+    def capacity(self) -> tuple[float, float, float]:
+        """The vCPUs, MB and GB that Placement would hand out."""
+        return (
+            (self.cpus - self.reserved_cpus) * self.cpu_ratio,
+            (self.memory_mb - self.reserved_memory_mb) * self.memory_ratio,
+            (self.disk_gb - self.reserved_disk_gb) * self.disk_ratio,
+        )
+
+
+class Server(Record, kw_only=True, frozen=True):
+    id: Name
+    host: str | None  # None while it is shelved or not yet placed.
+    vcpus: Size
+    memory_mb: Size
+    disk_gb: Size = 0
+    # By Placement's class, what it is allocated besides or in place of those three. A server
+    # with four pinned CPUs has 4 `vcpus`, and here 4 PCPU and 0 VCPU.
+    resources: dict[Name, Size] = {}
+    copied_disk_gb: Size = 0  # Local disk that a live migration has to copy.
+
+    name: str | None = None
+    project: str | None = None
+    flavor: str | None = None  # The id of one of the snapshot's flavors.
+    min_memory_mb: Size = 0  # Its image's minimums.
+    min_disk_gb: Size = 0
+
+    state: str = "active"
+    movable: bool = True
+    why_fixed: Reason | str | None = None  # Of an immovable server: a code, or anyone's words.
+    resizable: bool | None = None  # None: if it is movable.
+
+    zone: str | None = None
+    required_traits: frozenset[str] = frozenset()
+    forbidden_traits: frozenset[str] = frozenset()
+    member_of: tuple[frozenset[str], ...] = ()  # Its host must be in an aggregate of each set.
+    forbidden_aggregates: frozenset[str] = frozenset()
+
+    @property
+    def size(self) -> tuple[float, float, float]:
+        return self.vcpus, self.memory_mb, self.disk_gb
+
+    @property
+    def label(self) -> str:
+        return self.name or self.id
+
+
+class Group(Record, kw_only=True, frozen=True):
+    policy: Literal["affinity", "anti-affinity", "soft-affinity", "soft-anti-affinity"]
+    members: tuple[str, ...]
+    max_per_host: Annotated[int, Meta(ge=1)] = 1
+    carrier: str | None = None  # The one member that it binds, if it stands for a scheduler hint.
+
+
+class Migration(Record, kw_only=True, frozen=True):
+    server: str
+    source: str | None
+    destination: str | None  # None until Nova has chosen one.
+    status: Literal["running", "completed", "failed"]
+    time: Time
+
+
+class Settings(Record, kw_only=True, frozen=True):
+    """How this cloud carries steps out, whichever strategy planned them."""
+
+    parallel_migrations: Annotated[int, Meta(ge=1)] = 4
+    parallel_migrations_per_host: Annotated[int, Meta(ge=1)] = 1
+    migration_mb_s: Positive = 500  # What one move copies a second.
+    wake_s: Annotated[float, Meta(ge=0, le=86400)] = 600  # Until a woken host takes servers.

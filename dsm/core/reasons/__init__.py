@@ -1,0 +1,25 @@
+"""Every reason that DSM gives, and the one place where each is worded."""
+
+from dsm.core.reasons.actions import Outcome
+from dsm.core.reasons.base import Code, Reason
+from dsm.core.reasons.cloud import Fixed, Unread
+from dsm.core.reasons.containers import Container
+from dsm.core.reasons.migration import Move
+from dsm.core.reasons.placement import Placing
+from dsm.core.reasons.rules import Rule
+from dsm.core.reasons.scaling import Scaling
+from dsm.core.reasons.sizing import Sizing
+
+__all__ = [
+    "Code",
+    "Container",
+    "Fixed",
+    "Move",
+    "Outcome",
+    "Placing",
+    "Reason",
+    "Rule",
+    "Scaling",
+    "Sizing",
+    "Unread",
+]

@@ -1,0 +1,38 @@
+"""The strategies by name. Every interface comes in through `plan`."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from dsm.core.errors import InvalidInput
+from dsm.core.migration import load
+from dsm.core.migration import parameters as migration_parameters
+from dsm.core.migration import strategy as migration
+from dsm.core.model.plan import Plan
+from dsm.core.model.snapshot import Snapshot
+from dsm.core.parameters import Parameters
+from dsm.core.strategies.rightsize import strategy as sizing
+from dsm.core.strategies.scale import strategy as scaling
+
+
+class Strategy(NamedTuple):
+    run: Callable[[Snapshot, Any], Plan]
+    parameters: type[Parameters]
+    history_s: float  # How far back its snapshot should reach.
+
+
+STRATEGIES = {
+    "balance": Strategy(migration.balance, migration_parameters.BalanceParameters, load.HISTORY_S),
+    "consolidate": Strategy(
+        migration.consolidate, migration_parameters.ConsolidateParameters, load.HISTORY_S
+    ),
+    "rightsize": Strategy(sizing.rightsize, sizing.RightsizeParameters, sizing.HISTORY_S),
+    "scale": Strategy(scaling.scale, scaling.ScaleParameters, scaling.HISTORY_S),
+}
+
+
+def plan(snapshot: Snapshot, strategy: str, /, **parameters: Any) -> Plan:
+    """Decide what to do with the cloud in `snapshot`. This changes nothing."""
+    if strategy not in STRATEGIES:
+        raise InvalidInput(f"Unknown strategy `{strategy}`. Try {', '.join(STRATEGIES)}.")
+    chosen = STRATEGIES[strategy]
+    return chosen.run(snapshot, chosen.parameters.parse(parameters))

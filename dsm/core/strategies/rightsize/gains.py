@@ -1,0 +1,38 @@
+"""What a `rightsize` plan would bring if all of it ran."""
+
+import dataclasses
+
+from dsm.core.model.plan import Plan, Resize, SetRatio
+from dsm.core.model.snapshot import Snapshot
+
+
+@dataclasses.dataclass
+class Gains:
+    oversized_servers: int = 0
+    starved_servers: int = 0
+    ratios_changed: int = 0
+    # Net, so below 0 when servers grow or ratios fall.
+    vcpus_freed: float = 0
+    memory_freed: float = 0  # MB.
+
+
+def gains(snapshot: Snapshot, plan: Plan) -> Gains:
+    total = Gains()
+    for resize in plan.of(Resize):
+        server = snapshot.servers[snapshot.server_index[resize.server]]
+        grows = resize.vcpus > server.vcpus or resize.memory_mb > server.memory_mb
+        total.starved_servers += grows
+        total.oversized_servers += not grows
+        total.vcpus_freed += server.vcpus - resize.vcpus
+        total.memory_freed += server.memory_mb - resize.memory_mb
+    for change in plan.of(SetRatio):
+        host, rise = (
+            snapshot.hosts[snapshot.host_index[change.host]],
+            change.ratio - change.previous,
+        )
+        total.ratios_changed += 1
+        if change.resource == "cpu":
+            total.vcpus_freed += rise * (host.cpus - host.reserved_cpus)
+        else:
+            total.memory_freed += rise * (host.memory_mb - host.reserved_memory_mb)
+    return total

@@ -1,0 +1,175 @@
+"""Results in words and rows, for the terminal and the report alike."""
+
+import collections
+import itertools
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from dsm.core.figures import Outlook
+from dsm.core.model import plan as steps
+from dsm.core.model.plan import Plan, Step
+from dsm.core.model.snapshot import Snapshot
+from dsm.core.strategies.rightsize import advice
+from dsm.simulation.replay import Summary
+from dsm.simulation.scenario import Scenario
+
+
+class Table(NamedTuple):
+    headers: list[str]
+    rows: list[list[str]]
+    title: str = ""
+
+    def transposed(self) -> "Table":
+        headers, *rows = map(list, zip(self.headers, *self.rows, strict=True))
+        return Table(headers, rows, self.title)
+
+
+def count(number: float, noun: str) -> str:
+    return f"{number:,.0f} {noun}{'' if number == 1 else 's'}"
+
+
+def size_of(cloud: Snapshot) -> str:
+    return f"{count(len(cloud.hosts), 'host')}, {count(len(cloud.servers), 'server')}"
+
+
+def extent(scenario: Scenario) -> str:
+    hours = (scenario.samples - scenario.warm_up) * scenario.cloud.interval / 3600
+    return f"{scenario.title}: {size_of(scenario.cloud)}, {round(hours, 1):,g} h scored"
+
+
+def comparison(summaries: Mapping[str, Summary]) -> Table:
+    return Table(
+        [
+            "Policy",
+            "kWh",
+            "Hosts awake",
+            "Overload",
+            "Unserved CPU",
+            "Migrations",
+            "Refused steps",
+            "Balance degree",
+        ],
+        [
+            [
+                name,
+                f"{one.kwh:,.{1 if one.kwh > 100 else 2}f}",
+                f"{one.hosts_awake:,.1f}",
+                f"{one.overload:.2%}",
+                f"{one.unserved_cpu:.2%}",
+                f"{one.migrations:,.0f}",
+                f"{one.refused_steps:,.0f}",
+                f"{one.balance_degree:.3f}",
+            ]
+            for name, one in summaries.items()
+        ],
+    )
+
+
+def verdict(name: str, result: Summary, baseline: Summary) -> str:
+    saved = 1 - result.kwh / baseline.kwh if baseline.kwh else 0
+    energy = f"{abs(saved):.0%} {'less' if saved > 0 else 'more'}"
+    old, new = f"{baseline.overload:.1%}", f"{result.overload:.1%}"
+    return (
+        f"{policy_name(name)} uses {energy if abs(saved) >= 0.005 else 'the same'} energy, "
+        f"and overload {'stays at' if old == new else f'goes from {old} to'} {new}."
+    )
+
+
+def policy_name(name: str) -> str:
+    names = {"nothing": "Doing nothing", "paper": "DSM in paper mode", "safe": "DSM in safe mode"}
+    return names.get(name, name)
+
+
+def plan_summary(plan: Plan) -> str:
+    actions = collections.Counter(step.action for step in plan.steps)
+    kinds = ", ".join(f"{number:,} {action}" for action, number in actions.items())
+    return f"{count(len(plan.steps), 'step')}: {kinds}." if actions else "Nothing to do."
+
+
+def before_and_after(outlook: Outlook) -> Table:
+    rows = [
+        [
+            when,
+            f"{one.hot_hosts:,}",
+            f"{one.hosts_in_use:,}",
+            f"{one.watts / 1000:,.2f}",
+            f"{one.balance_degree:.3f}",
+        ]
+        for when, one in zip(("Before", "After"), outlook, strict=True)
+    ]
+    return Table(["", "Hot hosts", "Hosts awake", "kW", "Balance degree"], rows)
+
+
+def plan_tables(snapshot: Snapshot, plan: Plan, outlook: Outlook) -> list[Table]:
+    """The steps, the hosts whose load they change and the notes, as far as there are any."""
+    step_rows = [
+        [str(step.id), describe(snapshot, step), _ranges(step.after), step.reason]
+        for step in plan.steps
+    ]
+    for row, (previous, step) in zip(step_rows[1:], itertools.pairwise(plan.steps), strict=True):
+        if step.reason == previous.reason:
+            row[-1] = "The same."
+    touched = {step.host for step in plan.steps if isinstance(step, steps.Park | steps.Wake)}
+    touched.update(*((move.source, move.destination) for move in plan.of(steps.Migrate)))
+    host_rows = [
+        [
+            snapshot.hosts[host].name,
+            *(_share(one.cpu_share[host], one.awake[host]) for one in outlook),
+            *(_share(one.memory_share[host], one.awake[host]) for one in outlook),
+        ]
+        for host in np.argsort(-outlook.before.cpu_share, kind="stable")
+        if snapshot.hosts[host].name in touched
+    ]
+    note_rows = grouped((_label(snapshot, note.subject), note.text) for note in plan.notes)
+    tables = [
+        Table(["#", "Step", "After", "Reason"], step_rows, "Steps"),
+        Table(["Host", "CPU before", "after", "Memory before", "after"], host_rows, "Load"),
+        Table(["Subject", "Note"], note_rows, "Left alone"),
+    ]
+    return [table for table in tables if table.rows]
+
+
+def grouped(remarks: Iterable[tuple[str, str]]) -> list[list[str]]:
+    """One row for all the subjects of which the same is said."""
+    subjects = collections.defaultdict(list)
+    for subject, text in remarks:
+        subjects[text].append(subject)
+    return [[", ".join(names), text] for text, names in subjects.items()]
+
+
+def describe(snapshot: Snapshot, step: Step) -> str:
+    match step:
+        case steps.Migrate():
+            what = f"{_label(snapshot, step.server)} from {step.source} to {step.destination}"
+        case steps.Resize():
+            size = advice.describe(step.vcpus, step.memory_mb)
+            what = f"{_label(snapshot, step.server)} to {size}"
+        case steps.SetRatio():
+            return f"set the {step.resource} ratio of {step.host} to {step.ratio:g}"
+        case steps.Start():
+            what = f"a member of {step.service} on {step.host}"
+        case steps.Stop():
+            what = f"{_label(snapshot, step.server)} of {step.service}"
+        case steps.Park() | steps.Wake():
+            what = step.host
+    return f"{step.action} {what}"
+
+
+def _ranges(ids: list[int]) -> str:
+    """As in `0-12, 15`."""
+    runs = itertools.groupby(enumerate(sorted(ids)), lambda pair: pair[1] - pair[0])
+    spans = [[number for _, number in run] for _, run in runs]
+    return ", ".join(f"{span[0]}-{span[-1]}" if len(span) > 1 else str(span[0]) for span in spans)
+
+
+def _label(snapshot: Snapshot, subject: str) -> str:
+    row = snapshot.server_index.get(subject)
+    return subject if row is None else snapshot.servers[row].label
+
+
+def _share(share: float, awake: bool) -> str:
+    if not awake:
+        return "off"
+    return "unknown" if np.isnan(share) else f"{share:.0%}"
