@@ -84,11 +84,15 @@ def _write(file: Path, taken: Snapshot, anonymize: bool) -> None:
         taken,
         host_use=Usage.unmeasured(len(taken.hosts)),
         server_use=Usage.unmeasured(len(taken.servers)),
+        resident=None,
     ).to_dict()
     document = anonymized(bare) if anonymize else bare
     # A row at a time, since a week of a large cloud as Python's numbers would take gigabytes.
-    for key, use in (("hosts", taken.host_use), ("servers", taken.server_use)):
-        for meter, matrix in use._asdict().items():
+    meters = {"hosts": taken.host_use._asdict(), "servers": taken.server_use._asdict()}
+    if taken.resident is not None:
+        meters["servers"]["resident"] = taken.resident
+    for key, matrices in meters.items():
+        for meter, matrix in matrices.items():
             for item, row in zip(document[key], matrix, strict=True):
                 item[meter] = msgspec.Raw(msgspec.json.encode(row.round(DECIMALS).tolist()))
     with blaming(file):

@@ -25,6 +25,7 @@ from dsm.telemetry.store import Store
 
 # The longest that a server or host can be told to rest, and so the least that is remembered.
 MEMORY = timedelta(hours=12)
+RESIDENT_S = 3600  # What a server holds now matters, and not what it held yesterday.
 OWN_TRAITS = "CUSTOM_DSM_"  # Marks that DSM leaves on providers, which no server asks for.
 
 
@@ -54,6 +55,8 @@ class Inventory:
     def measure(self, telemetry: Telemetry, window: Window) -> Snapshot:
         host_use = telemetry.host_use(self.hosts, window)
         snapshot = self.snapshot(window, host_use, telemetry.server_use(self.servers, window))
+        resident = telemetry.resident(self.servers, window.last(RESIDENT_S))
+        snapshot = dataclasses.replace(snapshot, resident=resident)
         # A store works its samples out from counters. The sandbox's are of one instant.
         return unblend(snapshot) if isinstance(telemetry, Store) else snapshot
 

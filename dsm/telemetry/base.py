@@ -1,6 +1,7 @@
 """What DSM asks of a source of measurements."""
 
 import abc
+import math
 from collections.abc import Sequence
 from datetime import datetime
 from typing import NamedTuple
@@ -17,6 +18,10 @@ class Window(NamedTuple):
     end: datetime
     interval: float
     samples: int
+
+    def last(self, seconds: float) -> "Window":
+        """Its newest samples that span so long, and at least three."""
+        return self._replace(samples=min(self.samples, max(3, math.ceil(seconds / self.interval))))
 
 
 class Reading(NamedTuple):
@@ -49,6 +54,10 @@ class Telemetry(LoadSource):
 
     @abc.abstractmethod
     def server_use(self, servers: Sequence[Server], window: Window) -> Usage: ...
+
+    def resident(self, servers: Sequence[Server], window: Window) -> Floats | None:
+        """The MB that each server holds on its host, or None if the source does not measure it."""
+        return None
 
     @abc.abstractmethod
     def series(self, query: str, window: Window) -> Floats:

@@ -55,6 +55,7 @@ class Gnocchi(Store):
             "host_cpu": Meter("(metric compute.node.cpu.percent mean)", polled=True, scale=0.01),
             "server_cpu": Meter("(metric cpu mean)", polled=True, counter=True, scale=1e-9),
             "server_memory": Meter("(metric memory.usage mean)", polled=True),
+            "server_resident": Meter("(metric memory.resident mean)", polled=True),
         }
 
     def own_meter(self, name: str, query: str) -> Meter:

@@ -53,11 +53,15 @@ SERVER_METERS = {
         # rates are wrong by up to a half. So DSM takes the differences itself.
         "server_cpu": Meter(_last("ceilometer_cpu"), polled=True, counter=True, scale=1e-9),
         "server_memory": Meter(_last("ceilometer_memory_usage"), polled=True),
+        "server_resident": Meter(_last("ceilometer_memory_resident"), polled=True),
     },
     "libvirt": {
         "server_cpu": Meter(_with_uuid(_rate("libvirt_domain_info_cpu_time_seconds_total"))),
         # A guest with no balloon statistics shows zeros.
         "server_memory": Meter(_with_uuid(f"{_GUEST_TOTAL} - ({_GUEST_FREE} > 0)"), scale=1 / _MB),
+        "server_resident": Meter(
+            _with_uuid(f"{_last('libvirt_domain_memory_stats_rss_bytes')} > 0"), scale=1 / _MB
+        ),
     },
 }
 

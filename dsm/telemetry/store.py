@@ -64,22 +64,27 @@ class Store(Telemetry):
         np.minimum(use.cpu, np.array([server.vcpus for server in servers])[:, None], out=use.cpu)
         return use
 
+    def resident(self, servers: Sequence[Server], window: Window) -> Floats | None:
+        held = self._matrix("server", "resident", [server.id for server in servers], window)
+        return None if np.isnan(held).all() else held
+
     def _use(self, owner: str, names: Sequence[str], window: Window) -> Usage:
+        return Usage(*(self._matrix(owner, meter, names, window) for meter in Usage._fields))
+
+    def _matrix(self, owner: str, resource: str, names: Sequence[str], window: Window) -> Floats:
         if len(names) * window.samples > MAX_SAMPLES:
             raise InvalidInput(
                 f"{window.samples:,} samples for each of {len(names):,} {owner}s pass the limit "
                 f"of {MAX_SAMPLES:,}. Use a shorter history or a longer interval."
             )
-        matrices = {}
-        for resource in Usage._fields:
-            if names and (meter := self.meters.get(f"{owner}_{resource}")):
-                taken = window
-                if meter.polled:
-                    taken = grid.in_whole_polls(window, self.settings.polling_interval)
-                matrix = self.fetch(meter, owner, names, taken)
-                matrix *= meter.scale
-                matrices[resource] = grid.resampled(matrix, taken.interval, window)
-        return Usage.unmeasured(len(names))._replace(**matrices)
+        if not names or not (meter := self.meters.get(f"{owner}_{resource}")):
+            return np.empty((len(names), 0))
+        taken = window
+        if meter.polled:
+            taken = grid.in_whole_polls(window, self.settings.polling_interval)
+        matrix = self.fetch(meter, owner, names, taken)
+        matrix *= meter.scale
+        return grid.resampled(matrix, taken.interval, window)
 
 
 def check_single(query: str, count: int) -> None:

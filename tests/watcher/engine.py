@@ -51,6 +51,9 @@ class SteadyLoad:
     def host_use(self, hosts, window):
         return self._usage([sum(s.host == h.name for s in self.servers) for h in hosts], window)
 
+    def resident(self, servers, window):
+        return None
+
     def _usage(self, counts, window):
         rows = np.outer(counts, np.ones(window.samples))
         return Usage(rows * 4 * self.share, rows * 2048, rows[:, :0])
