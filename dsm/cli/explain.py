@@ -10,7 +10,7 @@ from dsm.cli import common, output
 from dsm.core import placement
 from dsm.core.errors import InvalidInput
 from dsm.core.migration.explain import why
-from dsm.core.model.flavor import Flavor, requested
+from dsm.core.model.flavor import Flavor
 from dsm.core.model.records import Server
 from dsm.core.model.snapshot import Snapshot
 from dsm.core.placement.policy import WEIGHTS
@@ -104,7 +104,7 @@ def _new(
     snapshot: Snapshot, flavor: Flavor, zone: str | None, parameters: dict[str, Any], as_json: bool
 ) -> None:
     settings = _with_weights(flavor, parameters)
-    verdicts = placement.judge(snapshot, _server_of(flavor, zone), **settings)
+    verdicts = placement.judge(snapshot, flavor.as_server(zone=zone), **settings)
     chosen = next((one.host for one in verdicts if one.accepted), None)
     if as_json:
         common.print_json({"host": chosen, "verdicts": verdicts})
@@ -143,20 +143,3 @@ def _with_weights(flavor: Flavor, parameters: dict[str, Any]) -> dict[str, Any]:
     with blaming(f"Flavor {flavor.name!r}"):
         placement.Policy.parse(settings)
     return settings
-
-
-def _server_of(flavor: Flavor, zone: str | None) -> Server:
-    def traits(how: str) -> frozenset[str]:
-        asked = requested("trait", flavor.extra_specs)
-        return frozenset(trait for trait, value in asked.items() if value == how)
-
-    return Server(
-        id="a new server",
-        host=None,
-        vcpus=flavor.vcpus,
-        memory_mb=flavor.memory_mb,
-        disk_gb=flavor.disk_gb + flavor.ephemeral_gb + flavor.swap_mb / 1024,
-        zone=zone,
-        required_traits=traits("required"),
-        forbidden_traits=traits("forbidden"),
-    )

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from dsm.core.model.flavor import requested
+from dsm.core.model.flavor import _requested
 from dsm.core.model.records import Group, Server
 from dsm.openstack.api import Document
 from dsm.openstack.hosts import Node
@@ -48,7 +48,7 @@ def as_server(
     local_gb = root_gb + flavor["ephemeral"] + math.ceil((flavor["swap"] or 0) / 1024)
     sizes = {"VCPU": flavor["vcpus"], "MEMORY_MB": flavor["ram"], "DISK_GB": local_gb}
     sizes |= _amounts(specs)
-    traits = requested("trait", specs) | requested("trait", image or {})
+    traits = dict(_requested("trait", specs) + _requested("trait", image or {}))
     # Nova derives COMPUTE_ traits from a server's devices, and an image that cannot be read may
     # ask for any trait. Either way the present host has them.
     implied = {trait for trait in rare_traits if image is None or trait.startswith("COMPUTE_")}
@@ -133,5 +133,5 @@ def _reasons_to_stay(
 
 
 def _amounts(specs: Mapping[str, Any]) -> dict[str, int]:
-    resources = requested("resources", specs)
+    resources = dict(_requested("resources", specs))
     return {name: int(value) for name, value in resources.items() if value.isdecimal()}

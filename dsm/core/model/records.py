@@ -4,6 +4,7 @@ from datetime import datetime
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
+from msgspec.structs import force_setattr
 
 from dsm.core.reasons import Reason
 
@@ -20,7 +21,7 @@ class Record(Struct, frozen=True, forbid_unknown_fields=True, gc=False):
 
 class Host(Record, kw_only=True, frozen=True):
     name: Name
-    cpus: Positive
+    cpus: Positive  # Those that floating servers share. If it has none: all, and all reserved.
     memory_mb: Positive
     disk_gb: Size = 0
     network_mbps: Positive | None = None
@@ -83,11 +84,15 @@ class Server(Record, kw_only=True, frozen=True):
     flavor: str | None = None  # The id of one of the snapshot's flavors.
     min_memory_mb: Size = 0  # Its image's minimums.
     min_disk_gb: Size = 0
+    root_on_volume: bool = False  # Then its flavor's root disk means nothing.
 
     state: str = "active"
     movable: bool = True
     why_fixed: Reason | str | None = None  # Of an immovable server: a code, or anyone's words.
     resizable: bool | None = None  # None: if it is movable.
+    why_kept: Reason | None = None  # Why it may not be resized, shelved or moved cold.
+    # It asks for what no API counts, such as huge pages, so Nova may refuse a host that suits it.
+    needs_scheduler: bool = False
 
     zone: str | None = None
     required_traits: frozenset[str] = frozenset()
@@ -110,11 +115,15 @@ class Group(Record, kw_only=True, frozen=True):
     max_per_host: Annotated[int, Meta(ge=1)] = 1
     carrier: str | None = None  # The one member that it binds, if it stands for a scheduler hint.
 
+    def __post_init__(self) -> None:
+        # Nova takes any number from a tenant, and numpy does not.
+        force_setattr(self, "max_per_host", min(max(self.max_per_host, 1), 1_000_000))
+
 
 class Migration(Record, kw_only=True, frozen=True):
     server: str
     source: str | None
-    destination: str | None  # None until Nova has chosen one.
+    destination: str | None  # None until Nova has chosen one, or if it is not to blame.
     status: Literal["running", "completed", "failed"]
     time: Time
 

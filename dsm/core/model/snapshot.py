@@ -13,6 +13,7 @@ import numpy as np
 from dsm.core.errors import InvalidInput
 from dsm.core.model import usage
 from dsm.core.model.flavor import Flavor
+from dsm.core.model.plan import Note
 from dsm.core.model.records import Group, Host, Migration, Record, Server, Settings, Time
 from dsm.core.model.service import Service
 from dsm.core.model.usage import Indexes, Usage
@@ -36,6 +37,7 @@ class Snapshot:
     migrations: Sequence[Migration] = ()
     services: Sequence[Service] = ()
     flavors: Sequence[Flavor] = ()
+    notes: Sequence[Note] = ()  # What could not be read, or was set aside.
     settings: Settings = Settings()  # noqa: RUF009
     # The MB that each server holds on its host, where that is measured. `server_use` has the
     # guest's own view, which leaves out its page cache.
@@ -126,6 +128,7 @@ class _Document(Record, kw_only=True, frozen=True):
     migrations: list[Migration] = []
     services: list[Service] = []
     flavors: list[Flavor] = []
+    notes: list[Note] = []
     settings: Settings = Settings()
 
 
