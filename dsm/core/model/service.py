@@ -4,10 +4,13 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from dsm.core.model.records import Name, Positive, Record, Size
+from dsm.core.model.records import Name, Positive, Record, Size, Time
 
 Count = Annotated[int, Meta(ge=0)]
 Divisor = Annotated[float, Meta(ge=1e-9, le=1e15)]
+Chance = Annotated[float, Meta(gt=0, le=1)]
+
+HOST_FAILURE, MAX_OUTAGE = 0.02, 0.1
 
 
 class Quota(Record, kw_only=True, frozen=True):
@@ -34,6 +37,11 @@ class Service(Record, kw_only=True, frozen=True):
     vcpus: Positive
     memory_mb: Positive
     disk_gb: Size = 0
+
+    # Those of its scale audit, for the strategies that move its members to keep to.
+    host_failure: Chance = HOST_FAILURE
+    max_outage: Chance = MAX_OUTAGE
+    stops: tuple[Time, ...] = ()  # When DSM lately stopped a member.
 
     can_create: bool = True  # Otherwise it grows only from its pool.
     quota: Quota | None = None
