@@ -9,7 +9,7 @@ from typing import Any
 from keystoneauth1 import loading
 from oslo_config import cfg
 
-from dsm.core.placement import Policy
+from dsm.core.placement import PlacementParameters
 from dsm.core.strategies import STRATEGIES
 from dsm.core.strategies.containers.parameters import ReschedulingParameters
 
@@ -38,7 +38,7 @@ def page() -> str:
 
 def _strategies() -> Iterator[str]:
     declared = {name: strategy.parameters for name, strategy in STRATEGIES.items()}
-    declared["placement, for `dsm explain --flavor`"] = Policy
+    declared["placement, for `dsm explain --flavor`"] = PlacementParameters
     declared["rescheduling, for `dsm container`"] = ReschedulingParameters
     for name, parameters in declared.items():
         rows = (

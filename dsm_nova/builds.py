@@ -17,8 +17,8 @@ class Build(NamedTuple):
 class Builds:
     """An image can take minutes to fetch, and until then no sample can show the server."""
 
-    def __init__(self, patience_s: float) -> None:
-        self._patience_s = patience_s
+    def __init__(self, timeout_s: float) -> None:
+        self._timeout_s = timeout_s
         self._builds: list[Build] = []
 
     def add(self, done: Round, host: int) -> Build:
@@ -41,7 +41,7 @@ class Builds:
         kept, waiting = [], []
         position = dict(zip(current.seen.columns.tolist(), itertools.count()))
         for build in self._builds:
-            if current.opened_at - build.placed_at > self._patience_s:
+            if current.opened_at - build.placed_at > self._timeout_s:
                 continue
             if (host := position.get(build.column)) is not None:
                 if build.request.uuid in current.hosts[host].instances:

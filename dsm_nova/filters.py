@@ -54,7 +54,7 @@ class _LimitFilter(filters.BaseHostFilter):
     def _explain(self, current: Round, refused: Indexes) -> None:
         if LOG.isEnabledFor(log.DEBUG):
             for host in refused:
-                reasons = "; ".join(current.assessment.reasons(host))
+                reasons = "; ".join(map(str, current.assessment.reasons(host)))
                 LOG.debug("%s rejects %s: %s.", type(self).__name__, current.name(host), reasons)
 
 

@@ -1,19 +1,16 @@
 """The `[dsm_scheduler]` and `[dsm_agent]` sections of nova.conf."""
 
-from typing import Any
-
 from oslo_config import cfg
 
 from dsm.core.errors import InvalidInput
-from dsm.core.placement import Policy
+from dsm.core.placement.parameters import SETTABLE, PlacementParameters
 
 GROUP = "dsm_scheduler"
 AGENT_GROUP = "dsm_agent"
-# Nothing in a placement is random, so it has no use for a seed.
-POLICY_FIELDS = {name: field for name, field in Policy.schema().items() if name != "seed"}
 
 
-def _policy_option(name: str, field: dict[str, Any]) -> cfg.Opt:
+def _parameter_option(name: str) -> cfg.Opt:
+    field = PlacementParameters.schema()[name]
     common = {
         "default": field["default"],
         "help": f"{field['description']} An aggregate's `dsm:{name}` overrides it.",
@@ -26,7 +23,7 @@ def _policy_option(name: str, field: dict[str, Any]) -> cfg.Opt:
 
 
 OPTIONS = [
-    *(_policy_option(name, field) for name, field in POLICY_FIELDS.items()),
+    *(_parameter_option(name) for name in SETTABLE),
     cfg.IntOpt(
         "refresh_interval",
         default=10,
@@ -61,12 +58,12 @@ AGENT_OPTIONS: list[cfg.Opt] = [
 ]
 
 
-def load_policy(conf: cfg.ConfigOpts) -> Policy:
+def load_parameters(conf: cfg.ConfigOpts) -> PlacementParameters:
     """Read every option, since oslo.config would find a mistake only in mid-request."""
     conf.register_opts(OPTIONS, GROUP)
     try:
         values = dict(conf[GROUP])
-        return Policy.parse({name: values[name] for name in POLICY_FIELDS})
+        return PlacementParameters.parse({name: values[name] for name in SETTABLE})
     except (cfg.Error, InvalidInput) as error:
         raise InvalidInput(f"[{GROUP}] {error}") from None
 

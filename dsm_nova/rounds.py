@@ -11,11 +11,11 @@ import numpy as np
 
 from dsm.core.model.usage import Floats, Indexes, Mask
 from dsm.core.placement import formulas
-from dsm.core.placement.ledger import Sighting
-from dsm.core.placement.policy import Policy
+from dsm.core.placement.ledger import Observation
+from dsm.core.placement.parameters import PlacementParameters
 from dsm_nova import overrides
+from dsm_nova.hosts import KnownHosts
 from dsm_nova.request import Request
-from dsm_nova.roster import Roster
 
 _amounts = operator.attrgetter("vcpus_total", "total_usable_ram_mb", "vcpus_used", "free_ram_mb")
 
@@ -37,28 +37,33 @@ class Round:
     penalty: Floats
 
     def __init__(
-        self, hosts: list[Any], spec: Any, policy: Policy, roster: Roster, now: float
+        self,
+        hosts: list[Any],
+        spec: Any,
+        parameters: PlacementParameters,
+        known: KnownHosts,
+        now: float,
     ) -> None:
         self.hosts, self.spec, self.opened_at = hosts, weakref.ref(spec), now
         self.request = request = Request(spec)
         self.growth = request.growth(hosts)
-        self.settings = overrides.settings_for(policy, hosts, request.flavor)
+        self.settings = overrides.settings_for(parameters, hosts, request.flavor)
         if request.uses_huge_pages:
             self.settings = self.settings.without_limit(formulas.MEMORY)
 
         flat = itertools.chain.from_iterable(map(_amounts, hosts))
         amounts = np.fromiter(flat, float, 4 * len(hosts)).reshape(-1, 4).T.copy()
         amounts[3] = amounts[1] - amounts[3]
-        columns = roster.columns(hosts)
-        self.seen = Sighting(columns, amounts[:2], amounts[2:], *roster.measure(columns, now))
+        columns = known.columns(hosts)
+        self.seen = Observation(columns, amounts[:2], amounts[2:], *known.measure(columns, now))
         self._servers = [host.num_instances for host in hosts]
 
-        self.favourite: int | None = None
+        self.chosen: int | None = None
         self.version = -1
         self.plugins: set[type] = set()
         self._listed: tuple[Sequence[Any], Indexes] = hosts, np.arange(len(hosts))
 
-    def news(self, which: Indexes) -> tuple[Floats, Floats]:
+    def host_updates(self, which: Indexes) -> tuple[Floats, Floats]:
         """When Nova last changed these hosts, and what share of their servers it is building."""
         wall, hosts = datetime.now(timezone.utc), [self.hosts[n] for n in which]
         ages_s = np.array([(wall - (host.updated or wall)).total_seconds() for host in hosts])
@@ -84,13 +89,13 @@ class Round:
         self._listed = kept, positions[keep]
         return kept
 
-    def favourites_of(self, rivals: list["Round"]) -> list[tuple[int, Request]]:
+    def choices_of(self, concurrent: list["Round"]) -> list[tuple[int, Request]]:
         """Which of this round's hosts other requests are about to claim."""
         return [
-            (int(host), rival.request)
-            for rival in rivals
-            if rival.favourite is not None
-            for host in np.flatnonzero(self.seen.columns == rival.seen.columns[rival.favourite])
+            (int(host), other.request)
+            for other in concurrent
+            if other.chosen is not None
+            for host in np.flatnonzero(self.seen.columns == other.seen.columns[other.chosen])
         ]
 
     def total(self, servers: list[tuple[int, Request]]) -> Floats:
@@ -99,11 +104,11 @@ class Round:
             sizes[:, host] += request.size
         return sizes
 
-    def chosen(self) -> int | None:
+    def claimed(self) -> int | None:
         """The host that Nova took. It tells no plug-in, but adds the server to the host's state."""
-        favourite = self.favourite
-        if favourite is not None and self.hosts[favourite].num_instances > self._servers[favourite]:
-            return favourite
+        chosen = self.chosen
+        if chosen is not None and self.hosts[chosen].num_instances > self._servers[chosen]:
+            return chosen
         servers = [host.num_instances for host in self.hosts]
         if servers == self._servers:
             return None

@@ -43,8 +43,8 @@ class _UseWeigher(weights.BaseHostWeigher):
         # Rounded, so that like hosts tie for `shuffle_best_same_weighed_hosts`.
         scores = np.rint(scores[positions] * (positions >= 0) * 1000) / 1000
         totals = scores + np.fromiter([one.weight for one in weighed], float, len(weighed))
-        if (favourite := positions[totals.argmax()]) >= 0:
-            self._worker.expect(current, favourite)
+        if (chosen := positions[totals.argmax()]) >= 0:
+            self._worker.expect(current, chosen)
         return scores.tolist()
 
     def _weigh_object(self, obj: Any, weight_properties: Any) -> float:

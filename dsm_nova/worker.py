@@ -15,8 +15,8 @@ from dsm.core.placement.ledger import Ledger
 from dsm_nova import options
 from dsm_nova.builds import Builds
 from dsm_nova.cache import LoadCache
+from dsm_nova.hosts import KnownHosts
 from dsm_nova.request import Request
-from dsm_nova.roster import Roster
 from dsm_nova.rounds import Round, judgeable
 
 LONGEST_CLAIM_S = 180
@@ -26,16 +26,16 @@ class Worker:
     """Requests run side by side, so each counts the hosts that the others are about to take."""
 
     def __init__(self, conf: cfg.ConfigOpts, cache: LoadCache) -> None:
-        self._policy = options.load_policy(conf)
+        self._parameters = options.load_parameters(conf)
         own = conf[options.GROUP]
         self._workers = (
             own.total_workers or conf.scheduler.workers or processutils.get_worker_count()
         )
-        self._roster = Roster(cache, own.max_sample_age)
+        self._known = KnownHosts(cache, own.max_sample_age)
         self._ledger = Ledger(own.warm_up)
         self._clock = cache.clock
         self._rounds: dict[int, Round] = {}  # By thread.
-        self._builds = Builds(patience_s=2 * own.warm_up)
+        self._builds = Builds(timeout_s=2 * own.warm_up)
         self._version = 0  # Rises whenever a server is placed, or is about to be.
         self.lock = threading.RLock()
         self.ranks = False  # Whether DSM's weighers are on, and put overloaded hosts last.
@@ -61,24 +61,24 @@ class Worker:
     def expect(self, current: Round, host: int) -> None:
         """Count the server on a host until Nova has claimed one for it."""
         with self.lock:
-            if current.favourite != host:
-                current.favourite = host
+            if current.chosen != host:
+                current.chosen = host
                 current.version += 1
                 self._version += 1
 
     def _open(self, hosts: list[Any], spec: Any, now: float) -> Round:
         for build in self._builds.pop_retracted():
             self._ledger.retract(build.column, build.request.size)
-        current = Round(hosts, spec, self._policy, self._roster, now)
-        self._ledger.grow(len(self._roster))
+        current = Round(hosts, spec, self._parameters, self._known, now)
+        self._ledger.grow(len(self._known))
         waiting = self._builds.waiting(current)
-        self._ledger.observe(current.seen, current.total(waiting), current.news, now)
+        self._ledger.observe(current.seen, current.total(waiting), current.host_updates, now)
         self._assess(current, waiting)
 
         # Nova never takes back a host that a filter dropped: not for a request's later servers,
-        # nor when a rival takes the room first. Each host has room for one, so keep one for each.
-        rivals = (len(waiting) + len(self._rounds)) * self._workers
-        wanted = current.request.instances + rivals if self.ranks else 1
+        # nor when a concurrent request takes the room first. So keep one host for each.
+        concurrent = (len(waiting) + len(self._rounds)) * self._workers
+        wanted = current.request.instances + concurrent if self.ranks else 1
         eligible = ~current.settings.strict | current.request.leaves_a_host
         current.spared = np.zeros(len(hosts), bool)
         current.spared[formulas.last_resorts(current.assessment.overload, eligible, wanted)] = True
@@ -87,19 +87,19 @@ class Worker:
     def _assess(self, current: Round, waiting: list[tuple[int, Request]]) -> None:
         hosts = self._ledger.hosts(current.seen)
         typical, settings = self._ledger.typical, current.settings
-        rivals = [other for other in self._rounds.values() if other is not current]
-        if claiming := current.favourites_of(rivals):
+        concurrent = [other for other in self._rounds.values() if other is not current]
+        if claiming := current.choices_of(concurrent):
             hosts = hosts.receiving(current.total(claiming))
         current.assessment = formulas.assess(hosts, current.growth, typical, settings)
 
         crowding = None
-        if self._workers > 1 and (rivals or waiting):
+        if self._workers > 1 and (concurrent or waiting):
             # Requests are dealt to the workers in turn, and all of them choose alike. A request
-            # for several servers has no such echo.
-            echoed = current.total([(n, r) for n, r in waiting + claiming if r.instances == 1])
-            echoed += current.growth * (current.request.instances == 1)
-            more = echoed * (self._workers - 1)
-            crowding = formulas.crowding(hosts, more, typical, settings, current.assessment)
+            # for several servers goes to one worker alone.
+            own = current.total([(n, r) for n, r in waiting + claiming if r.instances == 1])
+            own += current.growth * (current.request.instances == 1)
+            others = own * (self._workers - 1)
+            crowding = formulas.crowding(hosts, others, typical, settings, current.assessment)
         current.penalty = formulas.penalty(current.assessment, crowding, settings)
         current.version = self._version
 
@@ -109,8 +109,8 @@ class Worker:
             if other is keep:
                 continue
             over = other.spec() is None or now - other.opened_at > LONGEST_CLAIM_S
-            if (chosen := other.chosen()) is not None:
-                request, column, placed_at, _ = self._builds.add(other, chosen)
+            if (claimed := other.claimed()) is not None:
+                request, column, placed_at, _ = self._builds.add(other, claimed)
                 self._ledger.place(column, request.size, placed_at)
             elif not over:
                 continue

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import click
+import msgspec
 
 from dsm.cli import common, output
 from dsm.core import placement
@@ -13,10 +14,9 @@ from dsm.core.migration.explain import why
 from dsm.core.model.flavor import Flavor
 from dsm.core.model.records import Server
 from dsm.core.model.snapshot import Snapshot
-from dsm.core.placement.policy import WEIGHTS
+from dsm.core.placement import overrides
 from dsm.core.rules import Rules
 from dsm.core.wording import some
-from dsm.reading import blaming
 from dsm.report import files, wording
 
 Named = TypeVar("Named", Server, Flavor)
@@ -137,9 +137,8 @@ def _find(kind: str, wanted: str, items: Sequence[Named]) -> Named:
 
 def _with_weights(flavor: Flavor, parameters: dict[str, Any]) -> dict[str, Any]:
     """As in the scheduler, a flavor's weights override the operator's."""
-    placement.Policy.parse(parameters)
-    specs = {name: flavor.extra_specs.get(f"dsm:{name}") for name in WEIGHTS}
-    settings = parameters | {name: text.strip() for name, text in specs.items() if text}
-    with blaming(f"Flavor {flavor.name!r}"):
-        placement.Policy.parse(settings)
-    return settings
+    weights = overrides.of_flavor(flavor.name, flavor.extra_specs)
+    settings, mistakes = overrides.apply(placement.PlacementParameters.parse(parameters), weights)
+    if mistakes:
+        raise InvalidInput(mistakes[0])
+    return msgspec.structs.asdict(settings)

@@ -95,11 +95,13 @@ class Bursts(SchedulerTestCase):
         self.assertEqual([], self.scheduler.place(empty_hosts(), small(num_instances=500)))
         self.assertEqual(NAMES, self.passing(empty_hosts(), spec(26)))
 
-    def test_a_host_stays_a_candidate_while_rivals_may_take_the_room_of_the_others(self):
+    def test_a_host_stays_a_candidate_while_concurrent_requests_may_take_the_room_of_the_others(
+        self,
+    ):
         self.scheduler.measure(cool=reading(), hot=reading(0.95))
-        self.scheduler.place([host("cool"), host("hot")], rival := small())
+        self.scheduler.place([host("cool"), host("hot")], other := small())
         self.assertEqual(["cool", "hot"], self.ranked([host("cool"), host("hot")]))
-        built = host("cool", instances={rival.instance_uuid: None})
+        built = host("cool", instances={other.instance_uuid: None})
         self.assertEqual(["cool"], self.ranked([built, host("hot")]))
 
     def test_memory_does_not_grow_with_requests(self):

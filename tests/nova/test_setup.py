@@ -14,7 +14,7 @@ from nova.scheduler import filters, weights
 from oslo_config import cfg
 
 from dsm.core.errors import InvalidInput, Unavailable
-from dsm.core.placement.policy import WEIGHTS, Policy
+from dsm.core.placement.parameters import WEIGHTS, PlacementParameters
 from dsm_nova import options
 from dsm_nova.cache import LoadCache
 from tests.nova.scheduler import CONF, SchedulerTestCase, reading
@@ -35,10 +35,10 @@ class Options(unittest.TestCase):
             (path := Path(folder, "nova.conf")).write_text(f"[dsm_scheduler]\n{text}\n")
             conf = cfg.ConfigOpts()
             conf([], default_config_files=[str(path)])
-            return options.load_policy(conf)
+            return options.load_parameters(conf)
 
     def test_the_defaults_are_the_cores(self):
-        self.assertEqual(Policy(), self.load(""))
+        self.assertEqual(PlacementParameters(), self.load(""))
 
     def test_a_mistake_is_refused_by_name(self):
         mistakes = ["cpu_limit = 80", "cpu_limit = nan", "load_limit = 0", "policy = tight"]
@@ -59,7 +59,9 @@ class Validators(unittest.TestCase):
         for name in WEIGHTS:
             for text in "0", "0.25", "3", "1000":
                 validators.validate(f"dsm:{name}", text)
-                self.assertEqual(float(text), getattr(Policy.parse({name: text}), name))
+                self.assertEqual(
+                    float(text), getattr(PlacementParameters.parse({name: text}), name)
+                )
             for text in "-1", "nan", "1001", "", "high":
                 with self.assertRaises(exception.ValidationError):
                     validators.validate(f"dsm:{name}", text)

@@ -38,14 +38,14 @@ class Policies(SchedulerTestCase):
         too_large = spec(12, instance_group=group, num_instances=4)
         self.assertEqual("idle", self.ranked(hosts, too_large)[0])
 
-    def test_a_restless_host_is_not_taken_for_quiet_in_a_lull(self):
+    def test_a_volatile_host_is_not_taken_for_quiet_in_a_dip(self):
         self.configure(policy="spread")
-        self.scheduler.measure(restless=reading(0.9), steady=reading(0.3))
+        self.scheduler.measure(volatile=reading(0.9), steady=reading(0.3))
         self.scheduler.clock.now += 600
-        self.scheduler.measure(restless=reading(0.1), steady=reading(0.3))
-        self.assertEqual("steady", self.ranked([host("restless", 32), host("steady", 32)])[0])
+        self.scheduler.measure(volatile=reading(0.1), steady=reading(0.3))
+        self.assertEqual("steady", self.ranked([host("volatile", 32), host("steady", 32)])[0])
         with self.subTest("unless its servers have left"):
-            self.assertEqual("restless", self.ranked([host("restless"), host("steady", 32)])[0])
+            self.assertEqual("volatile", self.ranked([host("volatile"), host("steady", 32)])[0])
 
     def test_a_flavor_weighs_what_its_workload_needs(self):
         self.scheduler.measure(
@@ -92,4 +92,4 @@ class Aggregates(SchedulerTestCase):
                 for _ in range(3):
                     self.assertEqual(["a", "idle"], self.ranked(hosts))
                 self.assertEqual(1, len(logged.output))
-                self.assertIn("Aggregate typo", logged.output[0])
+                self.assertIn("Aggregate 'typo'", logged.output[0])

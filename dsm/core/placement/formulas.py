@@ -9,9 +9,11 @@ from typing import NamedTuple
 import numpy as np
 
 from dsm.core.model.usage import Floats, Indexes, Mask
-from dsm.core.placement.policy import Settings
+from dsm.core.placement.parameters import HostSettings
+from dsm.core.reasons import Placing, Reason
 
 CPU, MEMORY, LOAD = range(3)  # The rows of limits.
+_PAST_LIMIT = Placing.PAST_CPU_LIMIT, Placing.PAST_MEMORY_LIMIT, Placing.PAST_LOAD_LIMIT
 ROUNDING = 1e-9
 # Above soft affinity's multiplier, and below the million that Nova gives failed builds and cells.
 OVERLOAD_PENALTY = 1000
@@ -26,9 +28,9 @@ _LEAST_USE = np.array([0.1, 0.25, 0, 0])
 _COEFFICIENT_STEPS = np.array([0.5, 0.7, 0.8]) + ROUNDING
 _COEFFICIENTS = np.array([1, 1 / 2, 1 / 4, 1 / 8])
 _BEST_PACKING = 0.5  # The highest that c(U)·U gets.
-# Packing would rather open an empty host than add to one that twice its recent swing would take
+# Packing would rather open an empty host than add to one that twice its recent range would take
 # this far past the CPU limit.
-SWING_ALLOWANCE = 0.28
+RANGE_ALLOWANCE = 0.28
 _EMPTY_MERIT = 0.02
 
 
@@ -58,13 +60,13 @@ class Assessment(NamedTuple):
         refused = (self.excess[limit] > 0) & ~spared
         return refused | self.lacks_memory if limit == MEMORY else refused
 
-    def reasons(self, host: int) -> Iterator[str]:
+    def reasons(self, host: int) -> Iterator[Reason]:
         if self.lacks_memory[host]:
-            yield "it has too little free memory"
-        names = ("CPU use", "memory use", "load")
-        for name, share, over in zip(names, self.shares.T[host], self.excess.T[host], strict=True):
+            yield Placing.LACKS_FREE_MEMORY()
+        shares, excess = self.shares[:, host].tolist(), self.excess[:, host].tolist()
+        for code, share, over in zip(_PAST_LIMIT, shares, excess, strict=True):
             if over > 0:
-                yield f"its {name} would be {share:.1%}, past the limit of {share - over:.0%}"
+                yield code(share=share, limit=round(share - over, 6))
 
 
 def typical_use(capacity: Floats, measured: Floats, allocated: Floats) -> Floats:
@@ -76,7 +78,7 @@ def typical_use(capacity: Floats, measured: Floats, allocated: Floats) -> Floats
     return np.maximum(typical, _LEAST_USE)
 
 
-def assess(hosts: Hosts, size: Floats, typical: Floats, settings: Settings) -> Assessment:
+def assess(hosts: Hosts, size: Floats, typical: Floats, settings: HostSettings) -> Assessment:
     """Judge every host for a server of `size`. A host with no sample goes by its allocations."""
     share_per_size = typical[:, None] / _by_meter(hosts.capacity)
     before = hosts.measured + _by_meter(hosts.unseen * settings.looks_ahead) * share_per_size
@@ -95,13 +97,13 @@ def assess(hosts: Hosts, size: Floats, typical: Floats, settings: Settings) -> A
 
     # The score takes the CPU at its recent peak. Servers that have left take theirs along.
     peak = np.minimum(hosts.cpu_peak, hosts.allocated[CPU] / hosts.capacity[CPU])
-    swing = np.fmax(peak - hosts.measured[CPU], 0) * settings.looks_ahead
-    before[CPU] += swing
+    recent_range = np.fmax(peak - hosts.measured[CPU], 0) * settings.looks_ahead
+    before[CPU] += recent_range
     # Idle servers wake up, so spreading expects a host to come halfway back to the usual.
     expected = before + (usual - before) * (settings.looks_ahead / 2)
     merit = np.maximum(1 - expected - own, 0)
-    restless = before[CPU] + swing + own[CPU] > settings.limits[CPU] + SWING_ALLOWANCE
-    packing = (packing_merit(before[:2]) * (1 - _EMPTY_MERIT) + _EMPTY_MERIT) * ~restless
+    volatile = before[CPU] + recent_range + own[CPU] > settings.limits[CPU] + RANGE_ALLOWANCE
+    packing = (packing_merit(before[:2]) * (1 - _EMPTY_MERIT) + _EMPTY_MERIT) * ~volatile
     # Busy disks and links are never sought: there is nothing to gain from filling them.
     np.copyto(merit[:2], packing, where=settings.packs)
     scores = merit * (settings.weights * settings.multiplier)
@@ -109,14 +111,14 @@ def assess(hosts: Hosts, size: Floats, typical: Floats, settings: Settings) -> A
 
 
 def crowding(
-    hosts: Hosts, more: Floats, typical: Floats, settings: Settings, assessment: Assessment
+    hosts: Hosts, more: Floats, typical: Floats, settings: HostSettings, assessment: Assessment
 ) -> Floats:
     """How far past a limit each host would be with `more` vCPUs and MB than were assessed."""
     shares = _by_meter(more / hosts.capacity * settings.looks_ahead) * typical[:, None]
     return (assessment.excess + _limited(shares, settings)).max(axis=0)
 
 
-def penalty(assessment: Assessment, crowding: Floats | None, settings: Settings) -> Floats:
+def penalty(assessment: Assessment, crowding: Floats | None, settings: HostSettings) -> Floats:
     """What puts a host that is past a limit last, and one that others may be filling next."""
     lost = (assessment.overload > 0) * (assessment.overload + 1) * OVERLOAD_PENALTY
     if crowding is None or crowding.max() <= 0:
@@ -146,6 +148,6 @@ def _by_meter(sizes: Floats) -> Floats:
     return sizes.take(SIZE_OF_METER, axis=0)
 
 
-def _limited(shares: Floats, settings: Settings) -> Floats:
+def _limited(shares: Floats, settings: HostSettings) -> Floats:
     """The three things that have limits: CPU use, memory use and the load, Σ w·U."""
     return np.concatenate([shares[:2], (shares * settings.weights).sum(axis=0, keepdims=True)])

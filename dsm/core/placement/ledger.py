@@ -16,7 +16,7 @@ _ARRIVED_AT, _SAMPLED_AT = 6, 7
 _BLANK = np.array([np.nan] * 2 + [0] * 4 + [-np.inf] * 2)[:, None]
 
 
-class Sighting(NamedTuple):
+class Observation(NamedTuple):
     """Some hosts, as Nova and their latest samples show them."""
 
     columns: Indexes  # In the ledger.
@@ -33,7 +33,7 @@ class Ledger:
     def __init__(self, warm_up_s: float) -> None:
         self._warm_up_s = warm_up_s
         self._table = _BLANK[:, :0]
-        self._lessons = np.empty((8, 0))
+        self._usage_samples = np.empty((8, 0))
         self.typical = self._typical_use()
 
     def __len__(self) -> int:
@@ -42,26 +42,26 @@ class Ledger:
     def grow(self, hosts: int) -> None:
         if (more := hosts - len(self)) > 0:
             self._table = np.hstack([self._table, _BLANK.repeat(more, axis=1)])
-            self._lessons = np.pad(self._lessons, ((0, 0), (0, more)))
+            self._usage_samples = np.pad(self._usage_samples, ((0, 0), (0, more)))
 
     def observe(
         self,
-        seen: Sighting,
+        seen: Observation,
         unstarted: Floats,
-        news: Callable[[Indexes], tuple[Floats, Floats]],
+        host_updates: Callable[[Indexes], tuple[Floats, Floats]],
         now: float,
     ) -> None:
-        """Take in a sighting, and how much of what this scheduler placed has yet to start.
+        """Take in an observation, and how much of what this scheduler placed has yet to start.
 
         A rise beyond what was expected is another scheduler's work. A fall is believed slowly:
-        it may be an older view, or one from before this scheduler's placements. `news` gives,
-        for some of the hosts, when Nova last changed them and what share of them is being built.
+        it may be an older view, or one from before this scheduler's placements. `host_updates`
+        gives, for some hosts, when Nova last changed them and what share of them is being built.
         """
         rows = self._table.take(seen.columns, axis=1)
         expected, shown = rows[_EXPECTED], seen.allocated
         if not (as_expected := shown <= expected).all():
             risen = np.flatnonzero(~as_expected.all(axis=0))
-            changed_at, building = news(risen)
+            changed_at, building = host_updates(risen)
             rise = np.maximum(shown - expected, 0)[:, risen]
             rows[_UNSAMPLED, risen] += np.where(np.isnan(rise), shown[:, risen] * building, rise)
             rows[_ARRIVED_AT, risen] = np.clip(changed_at, rows[_ARRIVED_AT, risen], now)
@@ -88,7 +88,7 @@ class Ledger:
         host[_UNSAMPLED] -= unsampled
         host[_WARMING] = np.maximum(host[_WARMING] - (size - unsampled), 0)
 
-    def hosts(self, seen: Sighting) -> formulas.Hosts:
+    def hosts(self, seen: Observation) -> formulas.Hosts:
         """The hosts with all that is on its way."""
         rows = self._table.take(seen.columns, axis=1)
         unseen = np.minimum(rows[_UNSAMPLED] + rows[_WARMING], rows[_EXPECTED])
@@ -112,12 +112,16 @@ class Ledger:
         rows[_UNSAMPLED] *= ~newer
         rows[_SAMPLED_AT] = sampled_at
 
-    def _learn(self, seen: Sighting) -> None:
+    def _learn(self, seen: Observation) -> None:
         """Full hosts are no candidates, so the others count as they were last seen."""
         hosts = self.hosts(seen)
-        settled = hosts.allocated - hosts.unseen
-        self._lessons[:, seen.columns] = np.concatenate([hosts.capacity, hosts.measured, settled])
+        sampled = hosts.allocated - hosts.unseen
+        self._usage_samples[:, seen.columns] = np.concatenate(
+            [hosts.capacity, hosts.measured, sampled]
+        )
         self.typical = self._typical_use()
 
     def _typical_use(self) -> Floats:
-        return formulas.typical_use(self._lessons[:2], self._lessons[2:6], self._lessons[6:])
+        return formulas.typical_use(
+            self._usage_samples[:2], self._usage_samples[2:6], self._usage_samples[6:]
+        )

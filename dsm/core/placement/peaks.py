@@ -1,4 +1,4 @@
-"""How busy each host's CPU has lately been. One sample may catch a restless host in a lull."""
+"""How busy each host's CPU has lately been. One sample may catch a volatile host in a dip."""
 
 import numpy as np
 

@@ -10,7 +10,7 @@ from dsm.core.model.records import Server
 from dsm.core.model.snapshot import Snapshot
 from dsm.core.model.usage import Floats, Indexes, Mask
 from dsm.core.placement import formulas, peaks
-from dsm.core.placement.policy import METERS, Policy, Settings
+from dsm.core.placement.parameters import METERS, HostSettings, PlacementParameters
 from dsm.core.rules import Rules
 
 MAX_AGE_S = 300
@@ -37,16 +37,16 @@ class Verdict(msgspec.Struct, frozen=True):
 
 def judge(snapshot: Snapshot, server: Server, **parameters: Any) -> list[Verdict]:
     """Every host's verdict on a server that has no host yet, the best first."""
-    case = _Case(snapshot, server, Policy.parse(parameters))
+    case = _Case(snapshot, server, PlacementParameters.parse(parameters))
     return [case.verdict(host) for host in case.ranking]
 
 
 class _Case:
-    def __init__(self, snapshot: Snapshot, server: Server, policy: Policy) -> None:
+    def __init__(self, snapshot: Snapshot, server: Server, parameters: PlacementParameters) -> None:
         self.snapshot, self.server = snapshot, server
         self.rules = rules = Rules(snapshot)
         self.hosts = hosts = _hosts(snapshot, rules)
-        settings = Settings.of([policy])
+        settings = HostSettings.of([parameters])
         typical = formulas.typical_use(
             hosts.capacity, hosts.measured, hosts.allocated - hosts.unseen
         )
@@ -69,7 +69,10 @@ class _Case:
         return Verdict(
             host=self.snapshot.hosts[host].name,
             accepted=bool(self.accepted[host]),
-            reasons=[*self.rules.refusals(self.server, host), *self.assessment.reasons(host)],
+            reasons=[
+                *self.rules.refusals(self.server, host),
+                *map(str, self.assessment.reasons(host)),
+            ],
             score=float(self.scores[host]),
             cpu_share=cpu_share,
             memory_share=memory_share,

@@ -58,7 +58,7 @@ class Judge(unittest.TestCase):
         self.assertEqual("busy", choose(cloud, NEW))
         self.assertEqual("idle", choose(cloud, NEW, policy="spread"))
 
-    def test_packing_opens_an_empty_host_before_it_adds_to_a_restless_one(self):
+    def test_packing_opens_an_empty_host_before_it_adds_to_a_volatile_one(self):
         for peak, chosen in (0.6, "busy"), (0.95, "idle"):
             busy = host("busy", memory=0.4) | {"cpu": [10 * peak, 3]}
             cloud = snapshot(host("idle"), busy, servers=[server("a", "busy", 12)])

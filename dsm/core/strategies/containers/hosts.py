@@ -8,7 +8,7 @@ from dsm.core.model.records import Server
 from dsm.core.model.snapshot import Snapshot
 from dsm.core.model.usage import Floats, Mask
 from dsm.core.placement import formulas
-from dsm.core.placement.policy import METERS, Policy, Settings
+from dsm.core.placement.parameters import METERS, HostSettings, PlacementParameters
 from dsm.core.strategies.containers.limits import recent_mean
 
 # A host is left only when it is this far past a limit, or one just filled would be left again.
@@ -26,8 +26,8 @@ def choose_host(snapshot: Snapshot, server: Server, mode: str) -> str:
 class Loads:
     """What hosts use, as the plan's moves will leave them. Rows are cores and MB."""
 
-    def __init__(self, snapshot: Snapshot, use: Floats, policy: Policy) -> None:
-        self._settings = Settings.of([policy])
+    def __init__(self, snapshot: Snapshot, use: Floats, policy: PlacementParameters) -> None:
+        self._settings = HostSettings.of([policy])
         self._capacity = np.array([(h.cpus, h.memory_mb) for h in snapshot.hosts]).reshape(-1, 2).T
         self._containers = np.array([snapshot.sum_by_host(row) for row in np.nan_to_num(use)])
         measured = np.array([recent_mean(meter) for meter in snapshot.host_use[:2]])

@@ -11,7 +11,7 @@ from dsm.core.model.plan import Migrate, Plan, Resize
 from dsm.core.model.records import Server
 from dsm.core.model.snapshot import Snapshot
 from dsm.core.model.usage import Floats
-from dsm.core.placement import Policy
+from dsm.core.placement import PlacementParameters
 from dsm.core.rules import ROUNDING, Rules
 from dsm.core.strategies.containers.hosts import OVERLOAD, Loads
 from dsm.core.strategies.containers.limits import STEPS_PER_UNIT, Limits
@@ -38,7 +38,7 @@ class _Round:
     ) -> None:
         self.plan = Plan()
         self._snapshot, self._limits, self._parameters = snapshot, limits, parameters
-        self._loads = Loads(snapshot, limits.use, Policy(mode=parameters.mode))
+        self._loads = Loads(snapshot, limits.use, PlacementParameters(mode=parameters.mode))
         self._resizes: dict[str, list[int]] = collections.defaultdict(list)  # A server's own.
         self._shrinks: dict[int, list[int]] = collections.defaultdict(list)  # A host's.
         rest_s = 60 * parameters.rest_minutes
@@ -114,7 +114,7 @@ class _Round:
         if is_cramped:
             reason = "Its node has no room to raise its limits."
         elif verdict.overload[home] > OVERLOAD:
-            reason = f"Its node is too busy: {next(verdict.reasons(home))[1]}."
+            reason = f"Its node is too busy: {next(verdict.reasons(home))}."
         else:
             # Only ever towards a fuller host, so that no two hosts trade containers for good.
             fits &= (scores > scores[home]) & (loads.fullness >= loads.fullness[home])

@@ -19,7 +19,7 @@ RETABULATE_S = 10
 _key = operator.attrgetter("host", "nodename")
 
 
-class Roster:
+class KnownHosts:
     def __init__(self, cache: LoadCache, max_age_s: float) -> None:
         self._cache, self._max_age_s = cache, max_age_s
         self._columns: dict[tuple[str, str], int] = {}

@@ -22,7 +22,7 @@ def _weight(meter: str) -> Meta:
     return Meta(ge=0, le=1000, description=f"Relative weight of {meter} in load and in score.")
 
 
-class Policy(Parameters, frozen=True, kw_only=True):
+class PlacementParameters(Parameters, frozen=True, kw_only=True):
     policy: Annotated[
         Literal["pack", "spread"],
         Meta(description="pack fills busy hosts first; spread prefers the least loaded."),
@@ -56,8 +56,12 @@ class Policy(Parameters, frozen=True, kw_only=True):
             raise ValueError(f"one of {', '.join(WEIGHTS)} must be above 0")
 
 
-class Settings(NamedTuple):
-    """Policies as arrays, with a column for each host or one column for all."""
+# Nothing in a placement is random, so it has no use for a seed.
+SETTABLE = tuple(name for name in PlacementParameters.__struct_fields__ if name != "seed")
+
+
+class HostSettings(NamedTuple):
+    """Parameters as arrays, with a column for each host or one column for all."""
 
     limits: Floats  # CPU, memory and load.
     weights: Floats  # A row for each meter. Each column sums to 1.
@@ -67,24 +71,24 @@ class Settings(NamedTuple):
     looks_ahead: Mask  # Whether it counts what no sample shows yet.
 
     @classmethod
-    def of(cls, policies: Sequence[Policy]) -> "Settings":
-        safe = np.array([p.mode == "safe" for p in policies])
-        limits = np.array([(p.cpu_limit, p.memory_limit, p.load_limit) for p in policies]).T
+    def of(cls, each: Sequence[PlacementParameters]) -> "HostSettings":
+        safe = np.array([p.mode == "safe" for p in each])
+        limits = np.array([(p.cpu_limit, p.memory_limit, p.load_limit) for p in each]).T
         limits[:2, ~safe] = math.inf
-        weights = np.array([[getattr(p, name) for name in WEIGHTS] for p in policies], float).T
+        weights = np.array([[getattr(p, name) for name in WEIGHTS] for p in each], float).T
         return cls(
             limits=limits,
             weights=weights / weights.sum(axis=0),
-            multiplier=np.array([p.weight_multiplier for p in policies]),
-            packs=np.array([p.policy == "pack" for p in policies]),
-            strict=np.array([p.strict for p in policies]) | ~safe,
+            multiplier=np.array([p.weight_multiplier for p in each]),
+            packs=np.array([p.policy == "pack" for p in each]),
+            strict=np.array([p.strict for p in each]) | ~safe,
             looks_ahead=safe,
         )
 
-    def without_limit(self, row: int) -> "Settings":
+    def without_limit(self, row: int) -> "HostSettings":
         limits = self.limits.copy()
         limits[row] = math.inf
         return self._replace(limits=limits)
 
-    def take(self, columns: Indexes) -> "Settings":
-        return Settings(*(field.take(columns, axis=-1) for field in self))  # type: ignore[arg-type]
+    def take(self, columns: Indexes) -> "HostSettings":
+        return HostSettings(*(field.take(columns, axis=-1) for field in self))  # type: ignore[arg-type]
