@@ -1,7 +1,9 @@
 """The `[dsm]` section of watcher.conf."""
 
+from msgspec.structs import replace
 from oslo_config import cfg
 
+from dsm.core.model.records import Settings
 from dsm.openstack import options as inventory_options
 
 GROUP = "dsm"
@@ -26,6 +28,19 @@ OPTIONS = [
         min=1,
         help="How many of those may leave or enter one host. Nova queues those that pass its own "
         "`max_concurrent_live_migrations`.",
+    ),
+    cfg.FloatOpt(
+        "migration_mb_s",
+        default=500,
+        min=1,
+        help="The MB that one migration copies a second. Plans price moves by it.",
+    ),
+    cfg.IntOpt(
+        "wake_s",
+        default=600,
+        min=0,
+        max=86400,
+        help="Seconds that waking a host usually takes. Hosts are woken that much sooner.",
     ),
     cfg.IntOpt(
         "migration_timeout",
@@ -64,6 +79,12 @@ OPTIONS = [
         "something. As many again are kept of runs that did not, one for each audit.",
     ),
 ]
+
+
+def settings(defaults: Settings) -> Settings:
+    """The options that decisions depend on go into the snapshot, under the same names."""
+    names = {option.name for option in OPTIONS}.intersection(Settings.__struct_fields__)
+    return replace(defaults, **{name: CONF.dsm[name] for name in names})
 
 
 def list_opts() -> list[tuple[str, list[cfg.Opt]]]:

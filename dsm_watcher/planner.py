@@ -6,8 +6,7 @@ from watcher import objects
 from watcher.common import utils
 from watcher.decision_engine.planner.base import BasePlanner
 
-from dsm_watcher import lanes, status
-from dsm_watcher.options import CONF
+from dsm_watcher import status
 
 objects.register_all()
 State = objects.action_plan.State
@@ -76,18 +75,12 @@ def _store_actions(context: Any, plan: Any, actions: Any, stored: list[Any], sta
     """The note, if there is one, is last in both lists."""
     uuids = [action.uuid for action in stored]
     uuids += [utils.generate_uuid() for _ in actions[len(stored) :]]
-    parents = lanes.waits(
-        [action["after"] for action in actions],
-        [action["busy_hosts"] for action in actions],
-        per_host=CONF.dsm.parallel_migrations_per_host,
-        per_cloud=CONF.dsm.parallel_migrations,
-    )
     for n, action in enumerate(actions):
         # An action sees nothing but its input, and Watcher runs it even if a parent failed.
         relies_on = {"relies_on": [uuids[step] for step in action["after"]]}
         fields = {
             "input_parameters": action["input_parameters"] | (relies_on if action["after"] else {}),
-            "parents": [uuids[step] for step in parents[n]],
+            "parents": [uuids[step] for step in sorted([*action["after"], *action["behind"]])],
         }
         if n >= len(stored):
             fields |= {"action_type": action["action_type"], "action_plan_id": plan.id}

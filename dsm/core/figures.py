@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dsm.core.load import samples as history
+from dsm.core.migration import history
 from dsm.core.model.plan import Migrate, Park, Plan, Wake
 from dsm.core.model.records import Host
 from dsm.core.model.snapshot import Snapshot

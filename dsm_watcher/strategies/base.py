@@ -1,8 +1,8 @@
 """What every DSM strategy does in an audit: take a snapshot, decide, and hand over the steps."""
 
 import abc
+import dataclasses
 import math
-from collections.abc import Collection
 from datetime import datetime, timezone
 from typing import Any
 
@@ -16,7 +16,7 @@ from dsm.core.parameters import Parameters
 from dsm.core.strategies import STRATEGIES
 from dsm.openstack.inventory import Inventory, read_inventory
 from dsm.telemetry.base import Window
-from dsm_watcher import connection, history, recording, status
+from dsm_watcher import connection, history, options, recording, status
 from dsm_watcher.actions.note import as_input
 from dsm_watcher.goal import Goal
 from dsm_watcher.options import CONF
@@ -50,7 +50,7 @@ class Strategy(BaseStrategy):
         return inventory.measure(connection.telemetry(), window)
 
     def decide(self, snapshot: Snapshot) -> Plan:
-        return STRATEGIES[self.CORE].run(snapshot, self.core_parameters)
+        return STRATEGIES[self.CORE].decide(snapshot, self.core_parameters)
 
     @abc.abstractmethod
     def indicators(self, snapshot: Snapshot, plan: Plan) -> dict[str, float]:
@@ -59,10 +59,6 @@ class Strategy(BaseStrategy):
     def action_input(self, step: Step, snapshot: Snapshot) -> dict[str, Any]:
         """What the step's action needs to know beyond the step's own fields."""
         return {}
-
-    def busy_hosts(self, step: Step, snapshot: Snapshot) -> Collection[str]:
-        """The hosts that the step copies a server from or to. Such steps wait their turn."""
-        return ()
 
     @property
     def core_parameters(self) -> Any:
@@ -124,13 +120,14 @@ class Strategy(BaseStrategy):
         history.remember(inventory, history.recent_actions(now), now)
         Scope(self.audit_scope).apply(inventory)
         snapshot = self.observe(inventory, self.window(now))
+        snapshot = dataclasses.replace(snapshot, settings=options.settings(snapshot.settings))
         plan = self.decide(snapshot)
         notes = [*self._record(snapshot, plan), *plan.notes]
         # `add_action` compares each action with all the others, and has no place for `after`.
         self.solution.actions.extend(self._action(step, snapshot) for step in plan.steps)
         if notes:
             note = {"action_type": "dsm_note", "input_parameters": as_input(notes)}
-            self.solution.actions.append({**note, "after": [], "busy_hosts": ()})
+            self.solution.actions.append({**note, "after": [], "behind": []})
         values = self.indicators(snapshot, plan)
         self.solution.set_efficacy_indicators(**{k: round(float(v), 4) for k, v in values.items()})
 
@@ -162,5 +159,5 @@ class Strategy(BaseStrategy):
                 **self.action_input(step, snapshot),
             },
             "after": step.after,
-            "busy_hosts": self.busy_hosts(step, snapshot),
+            "behind": step.behind,
         }

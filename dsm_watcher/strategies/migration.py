@@ -1,6 +1,5 @@
 """`dsm_balance` and `dsm_consolidate`."""
 
-from collections.abc import Collection
 from typing import Any
 
 import msgspec
@@ -68,9 +67,6 @@ class Balance(Strategy):
             vcpus, memory_mb = self._rooms[step.host]
             return {"spare_vcpus": vcpus, "spare_memory_mb": memory_mb}
         return {}
-
-    def busy_hosts(self, step: Step, snapshot: Snapshot) -> Collection[str]:
-        return (step.source, step.destination) if isinstance(step, Migrate) else ()
 
 
 class Consolidate(Balance):

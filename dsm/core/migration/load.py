@@ -5,8 +5,8 @@ import math
 
 import numpy as np
 
-from dsm.core.load import samples as history
 from dsm.core.load.forecast import forecast
+from dsm.core.migration import history
 from dsm.core.model.snapshot import Snapshot
 from dsm.core.model.usage import Floats, Indexes, Usage, latest
 

@@ -25,10 +25,20 @@ class Migrate(Step, kw_only=True, tag="migrate"):
     server: str
     source: str
     destination: str
+    cold: bool = False  # The server is stopped, and stays so.
+    # What the move is expected to copy and take, and the destination's shares once it is done.
+    copied_mb: float = 0
+    seconds: float = 0
+    expected_cpu: float | None = None
+    expected_memory: float | None = None
+    # The shares of the destination past which the move has become harmful. None: any will do.
+    upper_threshold: float | None = None
+    memory_threshold: float | None = None
 
 
 class Park(Step, kw_only=True, tag="park"):
     host: str
+    spare_hosts: int = 0  # How many hosts the rest must still be able to lose.
 
 
 class Wake(Step, kw_only=True, tag="wake"):

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from dsm.core import ordering
 from dsm.core.errors import InvalidInput
 from dsm.core.migration import load
 from dsm.core.migration import parameters as migration_parameters
@@ -18,6 +19,12 @@ class Strategy(NamedTuple):
     run: Callable[[Snapshot, Any], Plan]
     parameters: type[Parameters]
     history_s: float  # How far back its snapshot should reach.
+
+    def decide(self, snapshot: Snapshot, parameters: Parameters) -> Plan:
+        plan = self.run(snapshot, parameters)
+        plan.notes += snapshot.notes
+        ordering.take_turns(snapshot, plan)
+        return plan
 
 
 STRATEGIES = {
@@ -35,4 +42,4 @@ def plan(snapshot: Snapshot, strategy: str, /, **parameters: Any) -> Plan:
     if strategy not in STRATEGIES:
         raise InvalidInput(f"Unknown strategy `{strategy}`. Try {', '.join(STRATEGIES)}.")
     chosen = STRATEGIES[strategy]
-    return chosen.run(snapshot, chosen.parameters.parse(parameters))
+    return chosen.decide(snapshot, chosen.parameters.parse(parameters))
