@@ -81,6 +81,7 @@ class Server(Record, kw_only=True, frozen=True):
 
     name: str | None = None
     project: str | None = None
+    project_name: str | None = None
     flavor: str | None = None  # The id of one of the snapshot's flavors.
     min_memory_mb: Size = 0  # Its image's minimums.
     min_disk_gb: Size = 0
@@ -91,6 +92,8 @@ class Server(Record, kw_only=True, frozen=True):
     why_fixed: Reason | str | None = None  # Of an immovable server: a code, or anyone's words.
     resizable: bool | None = None  # None: if it is movable.
     why_kept: Reason | None = None  # Why it may not be resized, shelved or moved cold.
+    resize_opted_in: bool = False  # Otherwise a resize is only recommended.
+    resize_confirmable: bool = False  # DSM began its resize, which ended well and is unconfirmed.
     # It asks for what no API counts, such as huge pages, so Nova may refuse a host that suits it.
     needs_scheduler: bool = False
 
@@ -133,5 +136,6 @@ class Settings(Record, kw_only=True, frozen=True):
 
     parallel_migrations: Annotated[int, Meta(ge=1)] = 4
     parallel_migrations_per_host: Annotated[int, Meta(ge=1)] = 1
+    most_recommendations: Annotated[int, Meta(ge=0)] | None = None  # Resizes that will not run.
     migration_mb_s: Positive = 500  # What one move copies a second.
     wake_s: Annotated[float, Meta(ge=0, le=86400)] = 600  # Until a woken host takes servers.
