@@ -1,5 +1,6 @@
 """`dsm-agent`: RAPD's awareness module, which tells the schedulers how busy this node is."""
 
+import re
 import signal
 import socket
 import sys
@@ -11,6 +12,7 @@ import oslo_messaging
 from oslo_config import cfg
 from oslo_log import log
 
+from dsm.core.errors import InvalidInput
 from dsm.telemetry.agent import Reporter
 from dsm_nova import options
 from dsm_nova.meters import Meters
@@ -18,6 +20,8 @@ from dsm_nova.meters import Meters
 LOG = log.getLogger(__name__)
 
 HOST = cfg.StrOpt("host", default=socket.gethostname(), help="The node's name in Nova.")
+# Nova's options that set the CPUs to measure, of which the first that is set counts.
+CPU_SETS = ((None, "vcpu_pin_set"), ("compute", "cpu_shared_set"), ("compute", "cpu_dedicated_set"))
 
 
 def main() -> None:
@@ -29,19 +33,37 @@ def main() -> None:
         conf(sys.argv[1:], project="nova", version=metadata.version("openstack-dsm"))
         log.setup(conf, "dsm-agent")
         reporter, interval_s = Reporter(conf), conf[options.AGENT_GROUP].interval
-    except (cfg.Error, oslo_messaging.MessagingException, OSError) as error:
+        meters = Meters(measured_cpus(conf))
+    except (cfg.Error, InvalidInput, oslo_messaging.MessagingException, OSError) as error:
         sys.exit(f"dsm-agent: {error}")
     LOG.info("Reporting the use of %s every %d s.", conf.host, interval_s)
 
     # A hung broker can hold a report for long, and must not hold up a stop.
     stops = {signal.SIGINT, signal.SIGTERM}
     signal.pthread_sigmask(signal.SIG_BLOCK, stops)
-    threading.Thread(target=_report, args=(reporter, conf.host, interval_s), daemon=True).start()
+    arguments = reporter, meters, conf.host, interval_s
+    threading.Thread(target=_report, args=arguments, daemon=True).start()
     signal.sigwait(stops)
 
 
-def _report(reporter: Reporter, host: str, interval_s: float) -> None:
-    meters, failing = Meters(), False
+def measured_cpus(conf: cfg.ConfigOpts) -> set[int]:
+    """Those that floating servers share, or else the dedicated ones. Empty if Nova has all."""
+    for group, name in CPU_SETS:
+        conf.register_opt(cfg.StrOpt(name), group)
+        if text := (conf[group] if group else conf)[name]:
+            included: set[int] = set()
+            excluded: set[int] = set()
+            for rule in filter(None, text.replace(" ", "").split(",")):
+                if not (match := re.fullmatch(r"(\^?)(\d{1,5})(?:-(\d{1,5}))?", rule)):
+                    raise InvalidInput(f"{name} is {text!r}, and not a list such as 4-12,^8,15.")
+                but, first, last = match.groups()
+                (excluded if but else included).update(range(int(first), int(last or first) + 1))
+            return included - excluded
+    return set()
+
+
+def _report(reporter: Reporter, meters: Meters, host: str, interval_s: float) -> None:
+    failing = False
     while True:
         time.sleep(interval_s)
         try:

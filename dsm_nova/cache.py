@@ -61,7 +61,7 @@ class LoadCache:
     def publish(self, readings: Mapping[str, Reading]) -> None:
         names = sorted(readings)
         table = np.array([*(readings[name] for name in names), [np.nan] * len(Reading._fields)]).T
-        age_s, cpu, used_mb, total_mb, disk, network = table
+        age_s, cpu, used_mb, total_mb, disk, network, _cpus = table
         with np.errstate(all="ignore"):
             shares = np.array([cpu, used_mb / total_mb, disk, network])
         shares = np.where(np.isfinite(shares) & (shares >= 0), np.minimum(shares, 1), np.nan)

@@ -38,6 +38,7 @@ class Report(msgspec.Struct, frozen=True):
     memory_total_mb: Positive
     disk_share: Share | None = None
     network_share: Share | None = None
+    cpus: Positive | None = None
 
 
 class Reporter:

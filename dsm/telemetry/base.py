@@ -33,6 +33,7 @@ class Reading(NamedTuple):
     memory_total_mb: float
     disk_share: float  # Time that the busiest disk was busy.
     network_share: float
+    cpus: float = math.nan  # How many CPUs `cpu_share` is a share of.
 
 
 class LoadSource(abc.ABC):

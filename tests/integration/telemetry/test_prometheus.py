@@ -125,8 +125,8 @@ class ReadsTheScene:
     def test_readings(self):
         readings = self.source().readings()
         self.assertEqual(readings.keys(), {"plain", "huge"})
-        assert_allclose(readings["plain"][1:], [0.6, 4096, 16384, NAN, NAN])
-        assert_allclose(readings["huge"][1:], [0.6, 3072, 16384, 0.3, 0.2])
+        assert_allclose(readings["plain"][1:6], [0.6, 4096, 16384, NAN, NAN])
+        assert_allclose(readings["huge"][1:6], [0.6, 3072, 16384, 0.3, 0.2])
         self.assertLessEqual(readings["plain"].age_s, 30)
 
     def test_series(self):
