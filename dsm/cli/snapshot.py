@@ -16,7 +16,7 @@ from dsm.cli import live
 from dsm.cli.anonymize import anonymized
 from dsm.cli.common import Amount, json_option, print_json
 from dsm.core.errors import InvalidInput
-from dsm.core.migration import history
+from dsm.core.load import samples as history
 from dsm.core.model.snapshot import Snapshot
 from dsm.core.model.usage import Usage
 from dsm.openstack.inventory import take_snapshot

@@ -9,7 +9,7 @@ from oslo_config import cfg
 
 from dsm import telemetry
 from dsm.cli.checks.finding import Finding
-from dsm.core.migration import history
+from dsm.core.load import samples as history
 from dsm.core.model.usage import Floats
 from dsm.core.wording import some
 from dsm.openstack.inventory import Inventory

@@ -4,7 +4,7 @@ from datetime import datetime, timedelta, timezone
 
 import numpy as np
 
-from dsm.core.load.samples import replayed
+from dsm.core.migration.history import replayed
 from dsm.core.model.records import Migration
 from dsm.core.model.usage import Usage
 from dsm.openstack.blends import unblend
