@@ -38,6 +38,7 @@ class Samples(NamedTuple):
     taken_at: Floats  # By `time.monotonic`, which the processes of a machine share.
     shares: Floats  # A row for each meter.
     cpu_peak: Floats
+    cpus: Floats  # How many the CPU's share is of.
 
 
 class LoadCache:
@@ -61,7 +62,7 @@ class LoadCache:
     def publish(self, readings: Mapping[str, Reading]) -> None:
         names = sorted(readings)
         table = np.array([*(readings[name] for name in names), [np.nan] * len(Reading._fields)]).T
-        age_s, cpu, used_mb, total_mb, disk, network, _cpus = table
+        age_s, cpu, used_mb, total_mb, disk, network, cpus = table
         with np.errstate(all="ignore"):
             shares = np.array([cpu, used_mb / total_mb, disk, network])
         shares = np.where(np.isfinite(shares) & (shares >= 0), np.minimum(shares, 1), np.nan)
@@ -69,7 +70,7 @@ class LoadCache:
         known = np.array([*(self._peaks.get(name, _NO_PEAK) for name in names), _NO_PEAK])
         state = peaks.advance(known.T, shares[0], taken_at)
         self._peaks = dict(zip(names, state.T, strict=False))
-        rows = np.vstack([taken_at, shares, state[-1]])
+        rows = np.vstack([taken_at, shares, state[-1], cpus])
         payload = msgspec.msgpack.encode((names, rows.tobytes()))
         self._shared[_HEADER.size : _HEADER.size + len(payload)] = payload
         self._shared[: _HEADER.size] = _HEADER.pack(zlib.crc32(payload), len(payload))
@@ -83,7 +84,7 @@ class LoadCache:
                 names, raw = msgspec.msgpack.decode(payload)
                 rows = np.frombuffer(raw).reshape(-1, len(names) + 1)
                 self._checksum = checksum
-                self._samples = Samples(names, rows[0], rows[1:-1], rows[-1])
+                self._samples = Samples(names, rows[0], rows[1:-2], rows[-2], rows[-1])
         return self._samples
 
     def _refresh(self, source: LoadSource, interval_s: float, tried: threading.Event) -> None:

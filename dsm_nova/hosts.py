@@ -8,9 +8,12 @@ import numpy as np
 from oslo_log import log
 
 from dsm.core.model.usage import Floats, Indexes, Mask
+from dsm.core.placement import formulas
+from dsm.core.placement.ledger import Observation
 from dsm.core.wording import some
 from dsm.telemetry.names import match_hosts
 from dsm_nova.cache import LoadCache, Samples
+from dsm_nova.layouts import Layouts
 
 LOG = log.getLogger(__name__)
 
@@ -22,6 +25,7 @@ _key = operator.attrgetter("host", "nodename")
 class KnownHosts:
     def __init__(self, cache: LoadCache, max_age_s: float) -> None:
         self._cache, self._max_age_s = cache, max_age_s
+        self.layouts = Layouts()
         self._columns: dict[tuple[str, str], int] = {}
         self._samples, self._valid_to = cache.samples(), -np.inf
         self._sample_of: Indexes = np.empty(0, np.intp)
@@ -41,13 +45,20 @@ class KnownHosts:
                 self._columns.setdefault(key, len(self._columns))
             return self.columns(hosts)
 
-    def measure(self, columns: Indexes, now: float) -> tuple[Floats, Floats, Floats]:
-        """Each host's shares, NaN if they are stale, its CPU peak, and when it was sampled."""
+    def observe(
+        self, columns: Indexes, capacity: Floats, allocated: Floats, now: float
+    ) -> Observation:
+        """The hosts with their samples. A stale one is NaN."""
         samples = self._cache.samples()
         if samples is not self._samples or len(self._sample_of) < len(self) or now > self._valid_to:
             self._tabulate(samples, now)
         rows = self._table.take(columns, axis=1)
-        return rows[:-2], rows[-2], rows[-1]
+        cpus, peak_and_cpu = rows[0], rows[2:4]
+        if (cpus > capacity[0]).any():
+            peak_and_cpu[:] = formulas.share_of_shared_cpus(
+                peak_and_cpu, cpus, capacity[0], allocated[0]
+            )
+        return Observation(columns, capacity, allocated, rows[3:], rows[2], rows[1])
 
     def _tabulate(self, samples: Samples, now: float) -> None:
         if len(self._sample_of) < len(self) or samples.names != self._samples.names:
@@ -57,7 +68,8 @@ class KnownHosts:
         shares = np.where(fresh, samples.shares[:, self._sample_of], np.nan)
         # With no samples to wait for, what has arrived on a host ages by the clock.
         sampled_at = np.where(fresh, taken_at, oldest)
-        self._table = np.vstack([shares, samples.cpu_peak[self._sample_of], sampled_at])
+        cpus, peak = samples.cpus[self._sample_of], samples.cpu_peak[self._sample_of]
+        self._table = np.vstack([cpus, sampled_at, peak, shares])
         self._samples = samples
         self._valid_to = taken_at.min(where=fresh, initial=oldest + RETABULATE_S) + self._max_age_s
         self._report(np.isnan(shares[0] + shares[1]))

@@ -13,7 +13,10 @@ _SMALL_PAGES = (None, hardware.MEMPAGES_SMALL, 4)
 class Request:
     def __init__(self, spec: Any) -> None:
         self.flavor = spec.flavor
-        self.size: Floats = np.array([self.flavor.vcpus, self.flavor.memory_mb], float)
+        cells = _field(_field(spec, "numa_topology"), "cells") or ()
+        pinned = sum(len(_field(cell, "pcpuset") or ()) for cell in cells)
+        self.size: Floats = np.array([self.flavor.vcpus - pinned, self.flavor.memory_mb], float)
+        self.is_pinned = pinned == self.flavor.vcpus
         self.instances: int = _field(spec, "num_instances") or 1
         self.names_its_host = bool(
             _field(_field(spec, "requested_destination"), "host")
@@ -21,7 +24,6 @@ class Request:
             or _field(spec, "force_nodes")
         )
         self.leaves_a_host = bool(_field(spec, "ignore_hosts"))  # An evacuation or a migration.
-        cells = _field(_field(spec, "numa_topology"), "cells") or ()
         self.uses_huge_pages = any(_field(cell, "pagesize") not in _SMALL_PAGES for cell in cells)
         self.uuid = _field(spec, "instance_uuid")
 

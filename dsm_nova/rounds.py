@@ -11,22 +11,18 @@ import numpy as np
 
 from dsm.core.model.usage import Floats, Indexes, Mask
 from dsm.core.placement import formulas
-from dsm.core.placement.ledger import Observation
 from dsm.core.placement.parameters import PlacementParameters
 from dsm_nova import overrides
 from dsm_nova.hosts import KnownHosts
 from dsm_nova.request import Request
 
-_amounts = operator.attrgetter("vcpus_total", "total_usable_ram_mb", "vcpus_used", "free_ram_mb")
+_AMOUNTS = "vcpus_total", "total_usable_ram_mb", "vcpus_used", "free_ram_mb", "failed_builds"
+_amounts = operator.attrgetter(*_AMOUNTS)
 
 
 def judgeable(hosts: list[Any]) -> list[Any]:
     """A bare-metal node holds one server, whole, and Nova gives it no size."""
-    return [
-        host
-        for host in hosts
-        if host.hypervisor_type != "ironic" and host.vcpus_total and host.total_usable_ram_mb
-    ]
+    return [host for host in hosts if host.hypervisor_type != "ironic" and host.total_usable_ram_mb]
 
 
 class Round:
@@ -50,18 +46,40 @@ class Round:
         self.settings = overrides.settings_for(parameters, hosts, request.flavor)
         if request.uses_huge_pages:
             self.settings = self.settings.without_limit(formulas.MEMORY)
+        if request.is_pinned:
+            self.settings = self.settings.without_cpu()
 
         flat = itertools.chain.from_iterable(map(_amounts, hosts))
-        amounts = np.fromiter(flat, float, 4 * len(hosts)).reshape(-1, 4).T.copy()
-        amounts[3] = amounts[1] - amounts[3]
+        amounts = np.fromiter(flat, float, len(_AMOUNTS) * len(hosts))
+        amounts = amounts.reshape(len(hosts), -1).T.copy()
+        capacity, allocated, self._failing = amounts[:2], amounts[2:4], amounts[4] > 0
         columns = known.columns(hosts)
-        self.seen = Observation(columns, amounts[:2], amounts[2:], *known.measure(columns, now))
+        self._cells, pinned = known.layouts.read(hosts, columns, capacity[0])
+        # Nova counts pinned vCPUs as used, but not dedicated CPUs in the total, which may be 0.
+        allocated[0] = np.maximum(allocated[0] - pinned, 0) * (capacity[0] > 0)
+        allocated[1] = capacity[1] - allocated[1]
+        np.maximum(capacity[0], 1, out=capacity[0])
+        self.seen = known.observe(columns, capacity, allocated, now)
         self._servers = [host.num_instances for host in hosts]
 
         self.chosen: int | None = None
         self.version = -1
         self.plugins: set[type] = set()
         self._listed: tuple[Sequence[Any], Indexes] = hosts, np.arange(len(hosts))
+
+    def spare(self, wanted: int) -> None:
+        """Let `wanted` hosts pass in each cell, since Nova retries a build only within one."""
+        overload, self.spared = self.assessment.overload, np.zeros(len(self.hosts), bool)
+        eligible = ~self.settings.strict | self.request.leaves_a_host
+        eligible = eligible & ~self.assessment.lacks_memory
+        working = np.bincount(self._cells, (overload <= 0) & ~self._failing)
+        for cell in (working < wanted).nonzero()[0]:
+            inside = np.flatnonzero(self._cells == cell)
+            facts = overload[inside], eligible[inside], self._failing[inside]
+            self.spared[inside[formulas.last_resorts(*facts, wanted)]] = True
+
+    def has_room(self) -> bool:
+        return bool(((self.assessment.overload <= 0) & ~self._failing).any())
 
     def host_updates(self, which: Indexes) -> tuple[Floats, Floats]:
         """When Nova last changed these hosts, and what share of their servers it is building."""

@@ -5,7 +5,6 @@ import threading
 from typing import Any
 
 import nova.conf
-import numpy as np
 from oslo_concurrency import processutils
 from oslo_config import cfg
 
@@ -31,6 +30,7 @@ class Worker:
         self._workers = (
             own.total_workers or conf.scheduler.workers or processutils.get_worker_count()
         )
+        self._retries = conf.scheduler.max_attempts - 1
         self._known = KnownHosts(cache, own.max_sample_age)
         self._ledger = Ledger(own.warm_up)
         self._clock = cache.clock
@@ -75,13 +75,13 @@ class Worker:
         self._ledger.observe(current.seen, current.total(waiting), current.host_updates, now)
         self._assess(current, waiting)
 
-        # Nova never takes back a host that a filter dropped: not for a request's later servers,
-        # nor when a concurrent request takes the room first. So keep one host for each.
+        # Nova never takes back a host that a filter dropped. So keep one for each server of the
+        # request, each concurrent request that may take the room first, and each retry.
         concurrent = (len(waiting) + len(self._rounds)) * self._workers
-        wanted = current.request.instances + concurrent if self.ranks else 1
-        eligible = ~current.settings.strict | current.request.leaves_a_host
-        current.spared = np.zeros(len(hosts), bool)
-        current.spared[formulas.last_resorts(current.assessment.overload, eligible, wanted)] = True
+        if self.ranks:
+            current.spare(current.request.instances + concurrent + self._retries)
+        else:  # Nothing would put those last, so they are kept only when there is no other.
+            current.spare(0 if current.has_room() else 1 + self._retries)
         return current
 
     def _assess(self, current: Round, waiting: list[tuple[int, Request]]) -> None:

@@ -36,6 +36,7 @@ DSM_SCHEDULER: Conf = {
         "cpu_weight_multiplier": 0,
         "disk_weight_multiplier": 0,
         "io_ops_weight_multiplier": 0,
+        "hypervisor_version_weight_multiplier": 0,
         "soft_affinity_weight_multiplier": 100,
         "soft_anti_affinity_weight_multiplier": 100,
     }

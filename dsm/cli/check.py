@@ -12,6 +12,7 @@ from dsm.cli.checks.access import check_roles, check_visibility
 from dsm.cli.checks.finding import Finding
 from dsm.cli.checks.samples import check_readings, check_samples
 from dsm.cli.checks.scheduler import check_scheduler
+from dsm.cli.checks.scheduler_cloud import check_scheduler_in_cloud
 from dsm.cli.checks.watcher import Watcher, check_watcher
 from dsm.cli.common import as_text, json_option, print_json
 from dsm.core.errors import DsmError
@@ -78,6 +79,8 @@ def _findings(
     yield from _guarded("permissions", check_roles(cloud.compute.session))
     watcher = Watcher(cloud.compute.session, **cloud.compute.endpoint)
     yield from _guarded("watcher", check_watcher(watcher, conf if has_watcher_conf else None))
+    if nova is not None:
+        yield from _guarded("scheduler", check_scheduler_in_cloud(nova, cloud.compute, watcher))
     yield from _guarded("inventory", _measurements(cloud, conf, nova, has_watcher_conf))
 
 

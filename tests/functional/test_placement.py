@@ -93,6 +93,14 @@ class Dsm(PlacementTestCase):
         self.cloud.wait(server, "SHUTOFF")
         self.assertNotEqual("compute-2", self.cloud.host_of(server))
 
+    def test_an_empty_host_that_fails_every_build_fails_no_boot(self):
+        broken, *working = HOSTS
+        for host in working:
+            self.world.set_load(host, cpu=0.9)
+        self.world.inject(Fault.BUILD_FAILS, broken)
+        self.measure()
+        self.assertLessEqual(set(self.boot(2, flavor="small")), set(working))
+
     def test_a_cloud_out_of_memory_refuses_and_a_blind_one_does_not(self):
         for host in HOSTS:
             self.world.set_load(host, memory=0.99)

@@ -17,6 +17,7 @@ from dsm_nova.weights import all_weighers
 from dsm_nova.worker import Worker
 
 SAMPLE = Path(__file__).parents[2] / "etc" / "nova" / "dsm.conf"
+FILTERS = ["DsmCpuFilter", "DsmMemoryFilter", "DsmLoadFilter"]
 CONF = nova.conf.CONF
 objects.register_all()
 CONF.register_opts(options.OPTIONS, options.GROUP)
@@ -58,8 +59,8 @@ def aggregate(name="rack", **settings):
     return objects.Aggregate(name=name, metadata={f"dsm:{k}": v for k, v in settings.items()})
 
 
-def reading(cpu=0.0, memory=0.0, disk=0.0, network=0.0, age_s=0.0):
-    return Reading(age_s, cpu, memory * 65536, 65536, disk, network)
+def reading(cpu=0.0, memory=0.0, disk=0.0, network=0.0, age_s=0.0, **fields):
+    return Reading(age_s, cpu, memory * 65536, 65536, disk, network, **fields)
 
 
 class Clock:
@@ -114,9 +115,13 @@ def names(hosts):
 
 
 class SchedulerTestCase(unittest.TestCase):
+    max_attempts = 1  # With no alternates to keep, what passes is what the limits allow.
+
     def setUp(self):
         CONF([], default_config_files=[str(SAMPLE)], default_config_dirs=[])
         self.addCleanup(CONF.reset)
+        CONF.set_override("enabled_filters", ["ComputeFilter", *FILTERS], "filter_scheduler")
+        CONF.set_override("max_attempts", self.max_attempts, "scheduler")
         self.configure(total_workers=1)
 
     def configure(self, group=options.GROUP, **values):

@@ -11,8 +11,8 @@ from datetime import datetime, timedelta, timezone
 from tests.nova.scheduler import Scheduler, SchedulerTestCase, host, reading, spec
 
 NAMES = [f"host-{n}" for n in range(8)]
-# With nothing to learn from, a server is taken to use half its vCPUs: 27 make 85% of 16 CPUs.
-ROOM = 27
+# With nothing to learn from, a server is taken to use half its vCPUs: 25 stay within 80% of 16.
+ROOM = 25
 
 
 def empty_hosts():
@@ -82,7 +82,7 @@ class Bursts(SchedulerTestCase):
         self.assertLessEqual(max(counts.values()), ROOM)
 
     def test_the_host_that_nova_took_counts_and_not_the_one_that_dsm_preferred(self):
-        request = spec(26)
+        request = spec(24)
         preferred, *_, taken = self.scheduler.ranked(empty_hosts(), request)
         taken.consume_from_request(request)
         passing = self.passing(empty_hosts(), spec(4))
@@ -93,7 +93,7 @@ class Bursts(SchedulerTestCase):
         self.configure(strict=True)
         self.measure(self.scheduler)
         self.assertEqual([], self.scheduler.place(empty_hosts(), small(num_instances=500)))
-        self.assertEqual(NAMES, self.passing(empty_hosts(), spec(26)))
+        self.assertEqual(NAMES, self.passing(empty_hosts(), spec(24)))
 
     def test_a_host_stays_a_candidate_while_concurrent_requests_may_take_the_room_of_the_others(
         self,
@@ -162,7 +162,7 @@ class OtherWorkers(SchedulerTestCase):
     def test_a_slow_build_counts_in_full_until_it_is_there_or_is_given_up(self):
         for after_s, built, accepted in (400, False, False), (400, True, True), (601, False, True):
             self.setUp()
-            self.scheduler.place([host("a")], request := spec(26))
+            self.scheduler.place([host("a")], request := spec(24))
             self.sample(after_s)
             instances = {request.instance_uuid: None} if built else {}
             self.assertEqual(accepted, self.accepts(0, instances=instances))

@@ -1,7 +1,9 @@
 import math
+import random
 from unittest import mock
 
 from nova import objects
+from nova.scheduler import weights
 
 from tests.nova.scheduler import Scheduler, SchedulerTestCase, host, reading, spec
 
@@ -68,6 +70,88 @@ class Limits(SchedulerTestCase):
         self.scheduler.measure(hot=reading(0.95), idle=reading())
         for _ in range(3):
             self.assertEqual(["idle"], self.scheduler.place([host("hot"), host("idle")], spec()))
+
+
+class Alternates(SchedulerTestCase):
+    max_attempts = 3
+
+    def cloud(self, **fields):
+        self.scheduler = Scheduler(weights.all_weighers())
+        loads = {"empty": 0, "a": 0.86, "b": 0.9, "c": 0.94, "d": 0.98}
+        self.scheduler.measure(**{name: reading(cpu, 0.3) for name, cpu in loads.items()})
+        return [host(name, **fields.get(name, {})) for name in loads]
+
+    def test_nova_keeps_its_retries_behind_the_one_host_with_room(self):
+        self.assertEqual(["empty", "a", "b"], self.ranked(self.cloud()))
+
+    def test_a_failing_host_is_neither_first_nor_an_alternate(self):
+        failing = {"failed_builds": 2}
+        self.assertEqual(
+            ["a", "c", "d", "empty"], self.ranked(self.cloud(empty=failing, b=failing))
+        )
+
+    def test_failing_hosts_are_better_than_none(self):
+        hosts = self.cloud(**{name: {"failed_builds": 1} for name in "abcd"})
+        self.assertEqual(["a", "b", "c"], self.ranked(hosts[1:]))
+
+    def test_alternates_are_in_the_same_cell(self):
+        hosts = self.cloud(**{name: {"cell_uuid": "other"} for name in "abc"})
+        self.assertEqual(["empty", "a", "b", "c", "d"], self.ranked(hosts))
+
+    def test_without_the_weighers_a_failing_host_is_not_the_only_one(self):
+        self.scheduler = Scheduler(weighers=False)
+        self.scheduler.measure(empty=reading(), hot=reading(0.9))
+        self.assertEqual(2, len(self.passing([host("empty", failed_builds=1), host("hot")])))
+
+    def test_any_cloud_keeps_as_many_working_hosts_as_nova_would_try(self):
+        chance = random.Random(1)
+        for _ in range(100):
+            count = chance.randint(1, 8)
+            hosts = [host(f"h{n}", failed_builds=chance.choice([0, 0, 3])) for n in range(count)]
+            self.scheduler.measure(**{h.host: reading(chance.uniform(0.6, 1)) for h in hosts})
+            working = {h.host for h in hosts if not h.failed_builds}
+            passing = set(self.passing(hosts))
+            self.assertGreaterEqual(len(passing & working), min(len(working), 3))
+            self.assertGreaterEqual(len(passing), min(count, 3))
+
+
+class CpuSets(SchedulerTestCase):
+    def host(self, name, shared, dedicated, pinned=0, vcpus=0):
+        own = set(range(shared, shared + dedicated))
+        node = objects.NUMACell(pcpuset=own, pinned_cpus=set(sorted(own)[:pinned]))
+        topology = objects.NUMATopology(cells=[node])
+        return host(name, vcpus + pinned, cpus=shared, numa_topology=topology)
+
+    def pinned(self):
+        cell = objects.InstanceNUMACell(id=0, cpuset=set(), pcpuset={0, 1}, memory=4096)
+        return spec(numa_topology=objects.InstanceNUMATopology(cells=[cell]))
+
+    def test_a_host_with_only_dedicated_cpus_is_judged_by_its_memory(self):
+        self.scheduler.measure(
+            full=reading(0.1, 0.99), busy=reading(0.95, 0.4, cpus=64), idle=reading()
+        )
+        hosts = [self.host(name, 0, 64, 60) for name in ("full", "idle", "busy")]
+        self.assertEqual(["busy", "idle"], self.ranked(hosts, self.pinned()))
+
+    def test_a_saturated_shared_set_is_hot_however_it_is_measured(self):
+        for sample in reading(1, cpus=8), reading(8 / 64, cpus=64):
+            self.configure(strict=True)
+            self.scheduler.measure(a=sample)
+            hosts = [self.host("a", 8, 56, pinned=20, vcpus=24)]
+            self.assertEqual([], self.passing(hosts))
+            self.assertEqual(["a"], self.passing(hosts, self.pinned()))
+
+    def test_busy_pinned_servers_do_not_fill_the_shared_set(self):
+        self.configure(strict=True)
+        hosts = [self.host("a", 8, 56, pinned=20, vcpus=2)]
+        for samples in {"a": reading(20 / 64, cpus=64)}, {"a": reading(0.1, cpus=8)}, {}:
+            self.scheduler.measure(**samples)
+            self.assertEqual(["a"], self.passing(hosts))
+
+    def test_cpus_that_are_dedicated_later_are_noticed(self):
+        self.configure(strict=True)
+        self.assertEqual(["a"], self.passing([self.host("a", 64, 0)]))
+        self.assertEqual(["a"], self.passing([self.host("a", 8, 56, pinned=50)]))
 
 
 class SpecialRequests(SchedulerTestCase):

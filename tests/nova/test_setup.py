@@ -17,16 +17,27 @@ from dsm.core.errors import InvalidInput, Unavailable
 from dsm.core.placement.parameters import WEIGHTS, PlacementParameters
 from dsm_nova import options
 from dsm_nova.cache import LoadCache
-from tests.nova.scheduler import CONF, SchedulerTestCase, reading
+from tests.nova.scheduler import CONF, FILTERS, SAMPLE, SchedulerTestCase, reading
 
 
 class Sample(SchedulerTestCase):
     def test_nova_finds_every_plug_in_that_it_names(self):
         own = CONF.filter_scheduler
         available = filters.HostFilterHandler().get_matching_classes(own.available_filters)
-        self.assertLessEqual(set(own.enabled_filters), {kind.__name__ for kind in available})
+        self.assertLessEqual(set(FILTERS), {kind.__name__ for kind in available})
         *_, cpu, memory = weights.HostWeightHandler().get_matching_classes(own.weight_classes)
         self.assertEqual(["DsmCpuWeigher", "DsmMemoryWeigher"], [cpu.__name__, memory.__name__])
+
+    def test_as_a_later_file_it_drops_no_filter(self):
+        own = ["ComputeFilter", "AggregateMultiTenancyIsolation", "NUMATopologyFilter", "Own"]
+        with tempfile.NamedTemporaryFile("w") as file:
+            file.write(f"[filter_scheduler]\nenabled_filters = {','.join(own)}\n")
+            file.write("available_filters = own.Own\n")
+            file.flush()
+            CONF([], default_config_files=[file.name, str(SAMPLE)], default_config_dirs=[])
+        CONF.clear_override("enabled_filters", "filter_scheduler")
+        self.assertEqual(own, CONF.filter_scheduler.enabled_filters)
+        self.assertIn("own.Own", CONF.filter_scheduler.available_filters)
 
 
 class Options(unittest.TestCase):
@@ -50,7 +61,7 @@ class Options(unittest.TestCase):
     def test_the_generator_lists_them(self):
         command = [sys.executable, "-m", "oslo_config.generator", "--namespace", "dsm.nova"]
         sample = subprocess.run(command, capture_output=True, text=True, check=True).stdout
-        for line in "[dsm_scheduler]", "#cpu_limit = 0.85", "[dsm_agent]":
+        for line in "[dsm_scheduler]", "#cpu_limit = 0.8", "[dsm_agent]":
             self.assertIn(line, sample)
 
 

@@ -26,6 +26,8 @@ class Policies(SchedulerTestCase):
         self.scheduler = Scheduler(weights.all_weighers())
         hosts = self.cloud()
         hosts[2].num_io_ops = 1
+        for state in hosts:  # A rolling update, which begins with the empty host.
+            state.hypervisor_version = 8002001 if state.host == "idle" else 8002000
         self.assertEqual(["half", "busy", "light", "idle"], self.ranked(hosts))
 
     def test_soft_affinity_outweighs_the_score_but_not_a_limit(self):

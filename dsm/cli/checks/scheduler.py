@@ -1,38 +1,73 @@
 """Does a nova.conf switch DSM's filters and weighers on, and let them have their effect?"""
 
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 from oslo_config import cfg
 
+from dsm.cli import live
 from dsm.cli.checks.finding import Finding
+from dsm.core.placement import PlacementParameters
+from dsm.core.placement.formulas import OVERLOAD_PENALTY
 
 FILTERS = ("DsmCpuFilter", "DsmMemoryFilter", "DsmLoadFilter")
 WEIGHERS = ("DsmCpuWeigher", "DsmMemoryWeigher")
 NOVAS_FILTERS = "nova.scheduler.filters.all_filters"
 NOVAS_WEIGHERS = "nova.scheduler.weights.all_weighers"
-# Nova's weighers that go by flavors: each one's option, class and default multiplier.
+DEFAULT_FILTERS = [
+    "ComputeFilter",
+    "ComputeCapabilitiesFilter",
+    "ImagePropertiesFilter",
+    "ServerGroupAntiAffinityFilter",
+    "ServerGroupAffinityFilter",
+]
+# Nova's weighers that can cancel DSM's: each one's option, class and default multiplier.
 RIVALS = {
     "ram_weight_multiplier": ("RAMWeigher", 1),
     "cpu_weight_multiplier": ("CPUWeigher", 1),
     "disk_weight_multiplier": ("DiskWeigher", 1),
     "io_ops_weight_multiplier": ("IoOpsWeigher", -1),
+    "num_instances_weight_multiplier": ("NumInstancesWeigher", 0),
+    "hypervisor_version_weight_multiplier": ("HypervisorVersionWeigher", 1),
 }
 
 # Declared again, so that a nova.conf can be checked where Nova is not installed.
 _OPTIONS = [
     cfg.MultiStrOpt("available_filters", default=[NOVAS_FILTERS]),
-    cfg.ListOpt("enabled_filters", default=[]),
+    cfg.ListOpt("enabled_filters", default=DEFAULT_FILTERS),
     cfg.ListOpt("weight_classes", default=[NOVAS_WEIGHERS]),
+    cfg.FloatOpt("build_failure_weight_multiplier", default=1e6),
     *(cfg.FloatOpt(name, default=default) for name, (_, default) in RIVALS.items()),
+]
+_SCHEDULER_OPTIONS = [
+    cfg.IntOpt("max_attempts", default=3),
+    cfg.BoolOpt("limit_tenants_to_placement_aggregate", default=False),
+]
+_OWN_OPTIONS = [
+    cfg.FloatOpt(name, default=getattr(PlacementParameters(), name))
+    for name in ("weight_multiplier", "cpu_limit")
 ]
 
 
-def check_scheduler(nova: cfg.ConfigOpts) -> Iterator[Finding]:
+def register(nova: cfg.ConfigOpts) -> None:
     nova.register_opts(_OPTIONS, "filter_scheduler")
-    nova.register_opt(cfg.FloatOpt("weight_multiplier", default=1), "dsm_scheduler")
+    nova.register_opts(_SCHEDULER_OPTIONS, "scheduler")
+    nova.register_opts(_OWN_OPTIONS, "dsm_scheduler")
+
+
+def check_scheduler(nova: cfg.ConfigOpts) -> Iterator[Finding]:
+    register(nova)
     yield _filters(nova.filter_scheduler)
     yield _weighers(nova.filter_scheduler, nova.dsm_scheduler.weight_multiplier)
+    yield from _replaced_lists(nova)
+    yield from _retries(nova)
+
+
+def enabling(filters: list[str]) -> str:
+    """The advice that keeps these filters, and ends with DSM's."""
+    others = [name for name in filters if name not in FILTERS]
+    return f"Set enabled_filters = {','.join([*others, *FILTERS])}"
 
 
 def _filters(section: Any) -> Finding:
@@ -48,10 +83,10 @@ def _filters(section: Any) -> Finding:
         fix = f"Add the line available_filters = {NOVAS_FILTERS}"
     elif missing:
         text = f"Not enabled: {', '.join(missing)}."
-        fix = f"End enabled_filters with {','.join(FILTERS)}"
+        fix = enabling(enabled)
     elif enabled != others + ours:
         text = f"{others[-1]} comes after a filter of DSM's, which then cannot apply its limit."
-        fix = f"End enabled_filters with {','.join(FILTERS)}"
+        fix = enabling(enabled)
     else:
         return Finding("ok", "filters", "DSM's filters are enabled.")
     return Finding("problem", "filters", text, f"{fix}, under [filter_scheduler].")
@@ -66,7 +101,8 @@ def _weighers(section: Any, own_multiplier: float) -> Finding:
     ]
     if not all(_loads(paths, "dsm_nova.weights", "all_weighers", name) for name in WEIGHERS):
         text = "DSM's weighers are not enabled."
-        fix = f"Set weight_classes = {NOVAS_WEIGHERS},dsm_nova.weights.all_weighers"
+        others = [path for path in paths if not path.startswith("dsm_nova.")]
+        fix = f"Set weight_classes = {','.join([*others, 'dsm_nova.weights.all_weighers'])}"
     elif not paths[-1].startswith("dsm_nova."):
         text = f"{paths[-1]} comes after DSM's weighers, which then cannot tell which host won."
         fix = "End weight_classes with dsm_nova.weights.all_weighers"
@@ -81,6 +117,38 @@ def _weighers(section: Any, own_multiplier: float) -> Finding:
             "ok", "weighers", "DSM's weighers are enabled, and none of Nova's cancels them."
         )
     return Finding("problem", "weighers", text, f"{fix}, under [filter_scheduler].")
+
+
+def _replaced_lists(nova: cfg.ConfigOpts) -> Iterator[Finding]:
+    """A later file's list replaces an earlier one's, and Nova says nothing."""
+    for path in nova.config_file[:-1]:
+        earlier = live.read_config(Path(path))
+        register(earlier)
+        for option in "enabled_filters", "weight_classes":
+            kept = nova.filter_scheduler[option]
+            lost = [name for name in earlier.filter_scheduler[option] if name not in kept]
+            if option == "weight_classes" and NOVAS_WEIGHERS in kept:
+                lost = [name for name in lost if not name.startswith(("nova.", "dsm_nova."))]
+            if (
+                lost
+                and earlier.get_location(option, "filter_scheduler").location.is_user_controlled
+            ):
+                text = f"A later file replaces {option} of {path}, and drops {', '.join(lost)}."
+                yield Finding("problem", option, text, f"Set {option} in one file only.")
+
+
+def _retries(nova: cfg.ConfigOpts) -> Iterator[Finding]:
+    section = nova.filter_scheduler
+    loaded = _loads(
+        section.weight_classes, "nova.scheduler.weights", "all_weighers", "BuildFailureWeigher"
+    )
+    if nova.scheduler.max_attempts < 2:
+        text = "Nova tries no other host when a build fails."
+        yield Finding("warning", "retries", text, "Set max_attempts to 3, under [scheduler].")
+    if not loaded or section.build_failure_weight_multiplier <= 2 * OVERLOAD_PENALTY:
+        text = "When the others are busy, an empty host that fails every build is tried first."
+        fix = "Load BuildFailureWeigher, and leave build_failure_weight_multiplier at its default."
+        yield Finding("warning", "retries", text, fix)
 
 
 def _loads(paths: list[str], package: str, finder: str, name: str) -> bool:

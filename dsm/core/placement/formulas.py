@@ -30,12 +30,12 @@ _COEFFICIENTS = np.array([1, 1 / 2, 1 / 4, 1 / 8])
 _BEST_PACKING = 0.5  # The highest that c(U)·U gets.
 # Packing would rather open an empty host than add to one that twice its recent range would take
 # this far past the CPU limit.
-RANGE_ALLOWANCE = 0.28
+RANGE_ALLOWANCE = 0.33
 _EMPTY_MERIT = 0.02
 
 
 class Hosts(NamedTuple):
-    capacity: Floats  # Physical CPUs and MB.
+    capacity: Floats  # Shared physical CPUs, and MB.
     measured: Floats  # The share of each meter in use; NaN without a fresh sample.
     allocated: Floats  # To every server there or on its way.
     unseen: Floats  # The part of `allocated` whose use the sample may not show yet.
@@ -134,14 +134,29 @@ def packing_merit(share: Floats) -> Floats:
     return coefficient * np.minimum(share, 1) / _BEST_PACKING
 
 
-def last_resorts(overload: Floats, eligible: Mask, wanted: int) -> Indexes:
-    """The least loaded of the hosts past a limit, enough to make `wanted` hosts in all."""
-    past = overload > 0
-    short = wanted - (len(past) - np.count_nonzero(past))
+def last_resorts(overload: Floats, eligible: Mask, failing: Mask, wanted: int) -> Indexes:
+    """The least loaded of the hosts past a limit, enough to make `wanted` hosts in all.
+
+    A host whose builds fail stays empty and so looks best. It counts only for want of others.
+    """
+    within = overload <= 0
+    short = wanted - np.count_nonzero(within & ~failing)
     if short <= 0:
         return np.empty(0, np.intp)
-    spare = np.flatnonzero(past & eligible)
-    return spare[overload[spare].argsort(kind="stable")[:short]]
+    past = np.flatnonzero(eligible & ~within)
+    past = past[np.lexsort((overload[past], failing[past]))]
+    working = np.count_nonzero(~failing[past])
+    return past[: max(min(short, working), wanted - np.count_nonzero(within))]
+
+
+def share_of_shared_cpus(share: Floats, cpus: Floats, shared: Floats, sold: Floats) -> Floats:
+    """How busy a host's `shared` CPUs are, given the `share` of some `cpus` that include them.
+
+    Such a sample does not tell which CPUs are busy, so they are taken to be the shared ones, as
+    far as the vCPUs `sold` on those can account for it.
+    """
+    crowded = np.minimum(share * cpus, np.minimum(sold, shared)) / shared
+    return np.where(cpus > shared, np.maximum(share, crowded), share)
 
 
 def _by_meter(sizes: Floats) -> Floats:

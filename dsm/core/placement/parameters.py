@@ -29,7 +29,7 @@ class PlacementParameters(Parameters, frozen=True, kw_only=True):
     ] = "pack"
     cpu_limit: Annotated[
         float, _limit("Share of its CPU that a host may use with the new server (safe mode).")
-    ] = 0.85
+    ] = 0.8  # Above the audits' `upper_threshold`, they would undo what it packs.
     memory_limit: Annotated[
         float, _limit("Share of its memory that a host may use with the new server (safe mode).")
     ] = 0.9
@@ -89,6 +89,12 @@ class HostSettings(NamedTuple):
         limits = self.limits.copy()
         limits[row] = math.inf
         return self._replace(limits=limits)
+
+    def without_cpu(self) -> "HostSettings":
+        """For a server whose CPUs are its own, however busy the host's others are."""
+        weights = self.weights.copy()
+        weights[0] = 0
+        return self.without_limit(0)._replace(weights=weights)
 
     def take(self, columns: Indexes) -> "HostSettings":
         return HostSettings(*(field.take(columns, axis=-1) for field in self))  # type: ignore[arg-type]

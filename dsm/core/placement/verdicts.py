@@ -58,7 +58,7 @@ class _Case:
         overload = np.where(allowed, assessment.overload, np.inf)
         self.accepted: Mask = overload <= 0
         eligible = allowed & ~assessment.lacks_memory & ~settings.strict
-        self.accepted[formulas.last_resorts(overload, eligible, 1)] = True
+        self.accepted[formulas.last_resorts(overload, eligible, np.zeros_like(eligible), 1)] = True
         preference = rules.preference(server, rules.all_hosts)
         self.ranking: Indexes = np.lexsort(
             (-self.scores, -preference, np.maximum(overload, 0), ~self.accepted)

@@ -11,8 +11,8 @@ from dsm_sandbox.world import ANY
 HOSTS = like_hosts(4, cpus=32, memory_mb=262144)
 NAMES = [host.name for host in HOSTS]
 CLOCK_SKEWS_S = (0, 86400, -86400, 90)
-CPU_LIMIT = 0.85
-SERVER_CPU = 0.5  # So a host holds 54 small servers within its limit, and Placement allows 128.
+CPU_LIMIT = 0.8
+SERVER_CPU = 0.5  # So a host holds 51 small servers within its limit, and Placement allows 128.
 NOVA_CONF = {
     "dsm_telemetry": {"driver": "agent"},
     "dsm_scheduler": {"warm_up": None, "max_sample_age": None},

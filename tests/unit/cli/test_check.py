@@ -8,12 +8,14 @@ from unittest import mock
 from click.testing import CliRunner
 
 from dsm.cli import live
-from dsm.cli.checks.scheduler import check_scheduler
+from dsm.cli.checks import scheduler_cloud
+from dsm.cli.checks.scheduler import FILTERS, check_scheduler
 from dsm.cli.checks.watcher import check_audits, check_scaling
 from dsm.cli.main import main
 from dsm.core.errors import InvalidInput
 
 SAMPLE = (Path(__file__).parents[3] / "etc" / "nova" / "dsm.conf").read_text()
+SAMPLE += f"[filter_scheduler]\nenabled_filters = ComputeFilter,{','.join(FILTERS)}\n"
 
 
 class SchedulerTest(unittest.TestCase):
@@ -35,7 +37,7 @@ class SchedulerTest(unittest.TestCase):
         for old, new, message in (
             ("available_filters = dsm_nova", "#", "cannot find DSM's filters"),
             ("available_filters = nova", "#", "cannot find its own filters"),
-            (",DsmLoadFilter", "", "Not enabled: DsmLoadFilter"),
+            (",DsmLoadFilter\n", "\n", "Not enabled: DsmLoadFilter"),
             ("DsmLoadFilter", "DsmLoadFilter,NumInstancesFilter", "NumInstancesFilter comes after"),
             (",dsm_nova.weights.all_weighers", "", "weighers are not enabled"),
             (
@@ -44,14 +46,72 @@ class SchedulerTest(unittest.TestCase):
                 "a.B comes after",
             ),
             ("ram_weight_multiplier = 0", "", "cancel them. Set ram_weight_multiplier to 0"),
+            ("hypervisor_version_weight_multiplier = 0", "", "Set hypervisor_version_weight_mul"),
+            ("[dsm_scheduler]", "[scheduler]\nmax_attempts = 1\n[dsm_scheduler]", "no other host"),
+            ("# One member", "build_failure_weight_multiplier = 0\n#", "fails every build"),
         ):
             with self.subTest(message):
                 (problem,) = self.problems(SAMPLE.replace(old, new))
                 self.assertIn(message, problem)
 
     def test_a_weigher_that_is_not_loaded_cancels_nothing(self):
-        text = SAMPLE.replace("nova.scheduler.weights.all_weighers,", "")
+        text = SAMPLE.replace("weights.all_weighers,", "weights.compute.BuildFailureWeigher,")
         self.assertEqual(self.problems(text.replace("ram_weight_multiplier = 0", "")), [])
+
+    def test_the_advice_keeps_the_clouds_own_filters(self):
+        own = "[filter_scheduler]\nenabled_filters = ComputeFilter,NUMATopologyFilter\n"
+        (problem,) = self.problems(SAMPLE + own)
+        self.assertIn(f"= ComputeFilter,NUMATopologyFilter,{','.join(FILTERS)},", problem)
+
+    def test_a_list_that_a_later_file_replaces(self):
+        for line in "enabled_filters = ComputeFilter,own.One", "weight_classes = own.One":
+            conf = live.read_config(self.file(f"[filter_scheduler]\n{line}\n"), self.file(SAMPLE))
+            (problem,) = (f for f in check_scheduler(conf) if f.status != "ok")
+            self.assertRegex(problem.text, f"replaces {line.split()[0]} .* drops own.One.$")
+
+    def conf(self, text=""):
+        conf = live.read_config(self.file(SAMPLE + text))
+        scheduler_cloud.register(conf)
+        return conf
+
+    def test_aggregates_and_flavors_that_need_a_filter(self):
+        for needed, metadata, specs in (
+            ("AggregateMultiTenancyIsolation", {"filter_tenant_id2": "a"}, {}),
+            ("AggregateImagePropertiesIsolation", {"os_distro": "windows"}, {}),
+            ("AggregateInstanceExtraSpecsFilter", {"ssd": "true"}, {"ssd": "true"}),
+            ("AggregateInstanceExtraSpecsFilter", {}, {"aggregate_instance_extra_specs:a": "b"}),
+            ("NUMATopologyFilter", {}, {"hw:cpu_policy": "dedicated"}),
+            ("NUMATopologyFilter", {}, {"resources:PCPU": "2"}),
+            ("PciPassthroughFilter", {}, {"pci_passthrough:alias": "gpu:1"}),
+        ):
+            cloud = {"rack": metadata}, {"plain": {"hw:cpu_policy": "shared"}, "odd": specs}
+            found = scheduler_cloud.needed_filters(self.conf(), *cloud)
+            self.assertRegex(found.text, f"^{needed} is off, but needed by [a-z]+ (rack|odd).$")
+            mended = self.conf(found.fix.removeprefix("Set ").partition(", under")[0])
+            self.assertEqual("ok", scheduler_cloud.needed_filters(mended, *cloud).status)
+
+    def test_tenants_may_be_kept_apart_by_placement(self):
+        conf = self.conf("[scheduler]\nlimit_tenants_to_placement_aggregate = true")
+        found = scheduler_cloud.needed_filters(conf, {"own": {"filter_tenant_id": "a"}}, {})
+        self.assertEqual("ok", found.status)
+
+    def test_an_aggregate_that_brings_a_rival_weigher_back(self):
+        aggregates = {name: {"ram_weight_multiplier": name} for name in ("0.0", "2")}
+        (found,) = scheduler_cloud.rival_aggregates(aggregates)
+        self.assertIn("Aggregate 2 sets", found.text)
+
+    def test_a_limit_above_an_audits_threshold(self):
+        def texts(conf="", limit="0.5", **parameters):
+            audit = {"strategy_name": "dsm_balance", "audit_type": "CONTINUOUS"}
+            audit |= {"state": "ONGOING", "parameters": parameters}
+            aggregates = {"rack": {"dsm:cpu_limit": limit}}
+            found = scheduler_cloud.agreement(self.conf(conf), aggregates, [audit])
+            return " ".join(finding.text for finding in found)
+
+        self.assertEqual("", texts())
+        self.assertIn("85% in nova.conf", texts("[dsm_scheduler]\ncpu_limit = 0.85"))
+        self.assertIn("90% in aggregate rack", texts(limit="0.9"))
+        self.assertIn("relieves hosts at 70%", texts(upper_threshold=0.7))
 
     def test_a_broken_file_is_named_without_its_secrets(self):
         for content in ("[placement]\npassword secret\n", b"[DEFAULT]\n\xff secret"):

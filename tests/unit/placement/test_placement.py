@@ -8,6 +8,7 @@ from dsm.core import placement
 from dsm.core.errors import InvalidInput
 from dsm.core.model.records import Server
 from dsm.core.placement import formulas, peaks
+from dsm.core.strategies import STRATEGIES
 
 NEW = Server(id="new", host=None, vcpus=2, memory_mb=100)
 
@@ -51,7 +52,7 @@ class Judge(unittest.TestCase):
         self.assertEqual(("hot", "fits"), (paper.host, paper.text))
         self.assertAlmostEqual(0.55, paper.load)
         _, safe = placement.judge(cloud, NEW)
-        self.assertEqual("refused: its CPU use would be 110.0%, past the limit of 85%", safe.text)
+        self.assertEqual("refused: its CPU use would be 110.0%, past the limit of 80%", safe.text)
 
     def test_packing_and_spreading(self):
         cloud = snapshot(host("idle"), host("busy", 0.4, 0.4))
@@ -99,6 +100,12 @@ class Judge(unittest.TestCase):
 
     def test_a_cloud_without_hosts(self):
         self.assertIsNone(choose(snapshot(), NEW))
+
+    def test_packing_stops_where_the_audits_begin_to_relieve(self):
+        threshold = STRATEGIES["balance"].parameters().upper_threshold
+        for cpu in np.arange(0.5, 1, 0.01).tolist():
+            best, _ = placement.judge(snapshot(host("busy", cpu, 0.3), host("idle")), NEW)
+            self.assertLessEqual(best.cpu_share, threshold + 1e-6)
 
     def test_bad_parameters_are_refused(self):
         for bad in {"cpu_limit": 80}, {"policy": "tight"}, {"cpu_weight": 0, "memory_weight": 0}:

@@ -20,10 +20,9 @@ def parse(text):
 
 class ConfigTest(unittest.TestCase):
     def test_the_scheduler_is_set_up_as_the_sample_says(self):
-        self.assertEqual(
-            parse(SAMPLE.read_text())["filter_scheduler"],
-            parse(config.render(config.DSM_SCHEDULER))["filter_scheduler"],
-        )
+        own = parse(config.render(config.DSM_SCHEDULER))["filter_scheduler"]
+        del own["enabled_filters"]  # Each cloud has its own.
+        self.assertEqual(parse(SAMPLE.read_text())["filter_scheduler"], own)
 
     def test_later_layers_override_repeat_and_remove(self):
         text = config.render({"a": {"x": 1, "y": 2, "z": 3}}, {"a": {"x": [4, 5], "y": None}})

@@ -1,0 +1,111 @@
+"""Does the scheduler's nova.conf suit the cloud's aggregates, flavors and audits?"""
+
+import re
+from collections.abc import Iterator, Mapping
+
+from oslo_config import cfg
+
+from dsm.cli.checks.finding import Finding
+from dsm.cli.checks.scheduler import RIVALS, enabling, register
+from dsm.cli.checks.watcher import LIVE, Watcher
+from dsm.core.migration.parameters import BalanceParameters
+from dsm.core.placement import PlacementParameters, overrides
+from dsm.core.wording import some
+from dsm.openstack.api import Document
+from dsm.openstack.compute import Compute
+
+# For each of Nova's filters, the `key=value` pairs that mean nothing without it.
+_OF_AGGREGATES = {
+    "AggregateMultiTenancyIsolation": r"filter_tenant_id",
+    "AggregateImagePropertiesIsolation": r"(hw|img|os)_",
+    "AggregateTypeAffinityFilter": r"instance_type=",
+    "AggregateNumInstancesFilter": r"max_instances_per_host=",
+    "AggregateIoOpsFilter": r"max_io_ops_per_host=",
+}
+_OF_FLAVORS = {
+    "AggregateInstanceExtraSpecsFilter": r"aggregate_instance_extra_specs:",
+    "ComputeCapabilitiesFilter": r"capabilities:|hw:maxphysaddr_bits=",
+    "NUMATopologyFilter": (
+        r"hw:(numa_|mem_page_size=|pmem=|cpu_policy=(dedicated|mixed))|resources\w*:PCPU=[1-9]"
+    ),
+    "PciPassthroughFilter": r"pci_passthrough:alias=",
+}
+
+
+def check_scheduler_in_cloud(
+    nova: cfg.ConfigOpts, compute: Compute, watcher: Watcher
+) -> Iterator[Finding]:
+    register(nova)
+    aggregates = {one["name"]: one["metadata"] for one in compute.aggregates() if one["hosts"]}
+    listed = compute.pages("/flavors/detail", "flavors", is_public="None")
+    yield needed_filters(nova, aggregates, {f["name"]: f.get("extra_specs", {}) for f in listed})
+    yield from rival_aggregates(aggregates)
+    yield from agreement(nova, aggregates, watcher.listed("audits/detail", "audits"))
+
+
+def needed_filters(
+    nova: cfg.ConfigOpts, aggregates: Mapping[str, Document], flavors: Mapping[str, Document]
+) -> Finding:
+    users = _users("aggregate", aggregates, _OF_AGGREGATES) | _users("flavor", flavors, _OF_FLAVORS)
+    # A flavor's key without a namespace is matched against aggregates too.
+    keys = {key for metadata in aggregates.values() for key in metadata if ":" not in key}
+    users["AggregateInstanceExtraSpecsFilter"] += [
+        f"flavor {name}" for name, specs in flavors.items() if keys & specs.keys()
+    ]
+    if nova.scheduler.limit_tenants_to_placement_aggregate:
+        del users["AggregateMultiTenancyIsolation"]
+    enabled = nova.filter_scheduler.enabled_filters
+    off = {name: found for name, found in users.items() if found and name not in enabled}
+    if not off:
+        return Finding("ok", "needed filters", "No aggregate or flavor needs a filter that is off.")
+    text = " ".join(f"{name} is off, but needed by {some(found)}." for name, found in off.items())
+    fix = f"{enabling([*enabled, *off])}, under [filter_scheduler]."
+    return Finding("problem", "needed filters", text, fix)
+
+
+def rival_aggregates(aggregates: Mapping[str, Document]) -> Iterator[Finding]:
+    """An aggregate's multiplier overrides the 0 in nova.conf."""
+    for name, metadata in aggregates.items():
+        if keys := [key for key in RIVALS if re.search("[1-9]", metadata.get(key, ""))]:
+            text = f"Aggregate {name} sets {some(keys)}, which can cancel DSM's score on its hosts."
+            fix = "Unset it, and use dsm:policy=spread where servers should be spread."
+            yield Finding("warning", "weighers", text, fix)
+
+
+def agreement(
+    nova: cfg.ConfigOpts, aggregates: Mapping[str, Document], audits: list[Document]
+) -> Iterator[Finding]:
+    """What the scheduler packs past an audit's threshold, that audit moves away again."""
+    default = BalanceParameters().upper_threshold
+    thresholds = [
+        (audit["parameters"] or {}).get("upper_threshold", default)
+        for audit in audits
+        if audit.get("strategy_name") in ("dsm_balance", "dsm_consolidate")
+        and audit["audit_type"] == "CONTINUOUS"
+        and audit["state"] in LIVE
+    ]
+    if not thresholds:
+        return
+    own = PlacementParameters(cpu_limit=nova.dsm_scheduler.cpu_limit)
+    limits = {"nova.conf": own.cpu_limit}
+    for name, metadata in aggregates.items():
+        limit = overrides.apply(own, overrides.of_aggregate(name, metadata))[0].cpu_limit
+        if limit != own.cpu_limit:
+            limits[f"aggregate {name}"] = limit
+    if past := [f"{n:.0%} in {owner}" for owner, n in limits.items() if n > min(thresholds)]:
+        text = f"cpu_limit is {some(past)}, and an audit relieves hosts at {min(thresholds):.0%}."
+        fix = "Lower cpu_limit, or raise the audit's upper_threshold."
+        yield Finding("warning", "limits", text, fix)
+
+
+def _users(
+    kind: str, owners: Mapping[str, Document], patterns: dict[str, str]
+) -> dict[str, list[str]]:
+    return {
+        needed: [
+            f"{kind} {name}"
+            for name, pairs in owners.items()
+            if any(re.match(pattern, f"{key}={value}") for key, value in pairs.items())
+        ]
+        for needed, pattern in patterns.items()
+    }
