@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import as_strided
 from numpy.typing import NDArray
 
 from dsm.core.errors import InvalidInput
@@ -14,6 +15,9 @@ Indexes = NDArray[np.intp]
 Mask = NDArray[np.bool_]
 
 MAX_SAMPLES = 250_000_000  # In one matrix, which is then 2 GB.
+# Short series are padded to the longest. Past a small size, memory must follow the samples given.
+SMALL_MATRIX, MAX_PADDING = 4_000_000, 20
+_UNREADABLE = TypeError, ValueError, OverflowError
 
 
 class Usage(NamedTuple):
@@ -29,25 +33,26 @@ class Usage(NamedTuple):
 
 
 def stack(series: Sequence[Any], owners: Sequence[str], meter: str) -> Floats:
-    """Line series of any lengths up at their last sample."""
+    """Line series of any lengths up at their last sample. The result may share their memory."""
     try:
-        lengths = np.fromiter(map(len, series), np.intp, len(series))
-        samples = np.fromiter(itertools.chain.from_iterable(series), float, lengths.sum())
-        sound = set(map(type, series)) <= _SERIES_TYPES and _are_amounts(samples)
-    except (TypeError, ValueError, OverflowError):
-        sound = False
-    if not sound:
+        lengths = _lengths(series)
+        _check_size(lengths, owners, meter)
+        return _matrix(series, lengths)
+    except InvalidInput:
+        raise
+    except _UNREADABLE:
         owner = next(o for o, one in zip(owners, series, strict=True) if not _is_series(one))
-        raise InvalidInput(f"{owner}: `{meter}` must be a list of numbers from 0 up, or nulls.")
-    width = int(lengths.max(initial=0))
-    if len(series) * width > MAX_SAMPLES:
         raise InvalidInput(
-            f"{len(series):,} `{meter}` series of up to {width:,} samples pass the limit of "
-            f"{MAX_SAMPLES:,} samples. Use a shorter history or a longer interval."
+            f"{owner}: `{meter}` must be a list of numbers from 0 up, or nulls."
+        ) from None
+
+
+def check_samples(rows: int, width: int) -> None:
+    if rows * width > MAX_SAMPLES:
+        raise InvalidInput(
+            f"{rows:,} series of {width:,} samples pass the limit of {MAX_SAMPLES:,} samples. "
+            "Use a shorter history or a longer interval."
         )
-    matrix = np.full((len(series), width), np.nan)
-    matrix[np.arange(width) >= width - lengths[:, None]] = samples
-    return matrix
 
 
 def unstack(matrix: Floats) -> list[list[float | None]]:
@@ -69,15 +74,57 @@ def latest(matrix: Floats) -> tuple[Floats, Floats]:
     return value, np.where(np.isnan(value), np.inf, age)
 
 
-_SERIES_TYPES = {list, tuple, np.ndarray}
+def _lengths(series: Sequence[Any]) -> Indexes:
+    if not set(map(type, series)) <= {list, tuple, np.ndarray}:
+        raise TypeError
+    return np.fromiter(map(len, series), np.intp, len(series))
 
 
-def _are_amounts(samples: Floats) -> bool:
-    return not ((samples < 0) | (samples > 1e15)).any()
+def _check_size(lengths: Indexes, owners: Sequence[str], meter: str) -> None:
+    width = int(lengths.max(initial=0))
+    if len(lengths) * width > max(SMALL_MATRIX, MAX_PADDING * int(lengths.sum())):
+        raise InvalidInput(
+            f"{owners[lengths.argmax()]} has {width:,} `{meter}` samples, and the other "
+            f"{len(lengths) - 1:,} far fewer. Give them all about the same length of history."
+        )
+    check_samples(len(lengths), width)
+
+
+def _matrix(series: Sequence[Any], lengths: Indexes) -> Floats:
+    shape = len(series), int(lengths.max(initial=0))
+    if np.ndarray not in set(map(type, series)):
+        samples = np.fromiter(itertools.chain.from_iterable(series), float, lengths.sum())
+    elif (view := _as_rows_of_one_array(series)) is not None:
+        samples = view
+    else:
+        samples = np.concatenate([np.asarray(one, float) for one in series], axis=None)
+    least, most = (pick.reduce(samples, axis=None, initial=0) for pick in (np.fmin, np.fmax))
+    if samples.size != lengths.sum() or least < 0 or most > 1e15:
+        raise ValueError
+    if samples.size == shape[0] * shape[1]:
+        return samples.reshape(shape)
+    matrix = np.full(shape, np.nan)
+    matrix[np.arange(shape[1]) >= shape[1] - lengths[:, None]] = samples
+    return matrix
+
+
+def _as_rows_of_one_array(series: Sequence[Any]) -> Floats | None:
+    """A read-only view, since copying a large cloud's week takes longer than planning for it."""
+    first = series[0]
+    if set(map(type, series)) != {np.ndarray}:
+        return None
+    layouts = {(id(one.base), one.dtype, one.shape, one.strides) for one in series}
+    if first.base is None or first.dtype != float or first.ndim != 1 or len(layouts) > 1:
+        return None
+    steps = set(np.diff([one.__array_interface__["data"][0] for one in series]).tolist())
+    if len(steps) != 1:
+        return None
+    return as_strided(first, (len(series), len(first)), (*steps, *first.strides), writeable=False)
 
 
 def _is_series(series: Any) -> bool:
     try:
-        return type(series) in _SERIES_TYPES and _are_amounts(np.fromiter(series, float))
-    except (TypeError, ValueError, OverflowError):
+        _matrix([series], _lengths([series]))
+    except _UNREADABLE:
         return False
+    return True

@@ -26,6 +26,37 @@ class SnapshotTest(unittest.TestCase):
             dsm.Snapshot.from_dict(self.data).server_use.cpu,
         )
 
+    def test_arrays_read_as_lists_do(self):
+        grid = np.arange(40.0).reshape(5, 8)
+        grid[1, 2] = np.nan
+        for rows in (
+            grid[:3],
+            grid[::-2, 2:7:2],
+            grid.T[1:4],
+            [grid[0], grid[1], grid[3]],
+            [grid[0], grid[1, :5], grid[2]],
+            [grid[0]] * 3,
+            [grid[0].copy(), [1, None], ()],
+            grid[:3].astype(np.float32),
+            grid[2:].astype(int),
+        ):
+            read = []
+            for form in (lambda row: row, list):
+                for server, row in zip(self.data["servers"], rows, strict=True):
+                    server["cpu"] = form(row)
+                read.append(dsm.Snapshot.from_dict(self.data).server_use.cpu)
+            np.testing.assert_array_equal(*read, strict=True)
+
+    def test_rows_of_one_array_are_checked_and_not_copied(self):
+        week = np.ones((3, 10))
+        for server, row in zip(self.data["servers"], week[:, 2:], strict=True):
+            server["cpu"] = row
+        cpu = dsm.Snapshot.from_dict(self.data).server_use.cpu
+        self.assertTrue(np.shares_memory(week, cpu))
+        self.assertFalse(cpu.flags.writeable)
+        week[1, 5] = -1
+        self.assert_refused("a1", "`cpu`")
+
     def test_a_stored_snapshot_gives_the_same_plan(self):
         for seed in range(20):
             snapshot = random_cloud(seed).snapshot()
@@ -73,12 +104,19 @@ class SnapshotTest(unittest.TestCase):
         for series in ([-1], [float("inf")], ["busy"], [[1, 2]], "12", 5, {"1": 1}, [10**400]):
             self.data["servers"][1]["cpu"] = series
             self.assert_refused("a1", "`cpu`")
+        for series in (-1, [np.inf], ["busy"], [[1, 2]], [-1, np.nan]):
+            self.data["servers"][1]["cpu"] = np.array(series)
+            self.assert_refused("a1", "`cpu`")
 
     def test_past_the_limits(self):
         self.data["hosts"] *= 50_001
         self.assert_refused("limit is 100,000")
         self.data = Cloud(a=[1] * 600).data()
         self.data["servers"][0]["cpu"] = [1] * 500_000
+        self.assert_refused("a0 has 500,000 `cpu` samples")
+        self.data = Cloud(a=[1] * 600).data()
+        for server in self.data["servers"]:
+            server["cpu"] = np.broadcast_to(1.0, 500_000)
         self.assert_refused("limit of 250,000,000")
 
 
