@@ -125,16 +125,17 @@ class Cloud:
         port: bool = False,
         cpu: float | Sequence[float] | None = None,
         memory: float | Sequence[float] | None = None,
+        cache: float | None = None,
         wait: bool = True,
         **fields: Any,
     ) -> str:
         """Create a server and return its id. `fields` go into the request as they are.
 
-        `cpu` and `memory` are shares of the flavor, with history behind them.
+        `cpu`, `memory` and `cache` are shares of the flavor, with history behind them.
         """
         load = {
             f"sandbox_{resource}": ",".join(map(str, s if isinstance(s, Sequence) else [s]))
-            for resource, s in (("cpu", cpu), ("memory", memory))
+            for resource, s in (("cpu", cpu), ("memory", memory), ("cache", cache))
             if s is not None
         }
         server = {

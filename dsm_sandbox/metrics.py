@@ -61,10 +61,12 @@ class Meters:
                 Series(host.name, "node_memory_MemAvailable_bytes", {}, total - used_mb * MB),
             ]
         for server, (cores, used_mb) in usage.servers.items():
+            held_mb = usage.resident[server]
             busy_ns = count(server, np.maximum(cores, LEAST_CORES) * 1e9)
             found += [
                 Series(CEILOMETER, "ceilometer_cpu", {"resource": server}, busy_ns),
                 Series(CEILOMETER, "ceilometer_memory_usage", {"resource": server}, used_mb),
+                Series(CEILOMETER, "ceilometer_memory_resident", {"resource": server}, held_mb),
             ]
         return found
 

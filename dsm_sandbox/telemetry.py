@@ -52,6 +52,11 @@ class SandboxTelemetry(Telemetry):
         use = self._world().usage(moments(window)).servers
         return _rows(use, [server.id for server in servers], window)
 
+    def resident(self, servers: Sequence[Server], window: Window) -> Floats:
+        held = self._world().usage(moments(window)).resident
+        rows = [held.get(server.id, np.full(window.samples, np.nan)) for server in servers]
+        return np.reshape(rows, (len(servers), window.samples))
+
     def series(self, query: str, window: Window) -> Floats:
         return self._world().series(query, moments(window))
 

@@ -42,6 +42,8 @@ class Fault(str, enum.Enum):
     BUILD_HANGS = "build hangs"
     MIGRATION_FAILS = "live migration fails"
     MIGRATION_HANGS = "live migration hangs"
+    MIGRATION_STALLS = "live migration does not converge"
+    MIGRATION_KILLS = "guest dies in a live migration"
     RESIZE_FAILS = "resize fails"
     RESIZE_HANGS = "resize hangs"
     RESIZE_LEAVES_OFF = "server stays off after a resize"
@@ -52,7 +54,7 @@ class Fault(str, enum.Enum):
 
 
 class Load(msgspec.Struct):
-    """Two repeating traces whose last samples lie at `anchor`."""
+    """Repeating traces whose last samples lie at `anchor`."""
 
     cpu: list[float | None]
     memory: list[float | None]
@@ -60,12 +62,18 @@ class Load(msgspec.Struct):
     anchor: float = 0.0
     # The size that the shares refer to, so that a resize leaves the demand as it was.
     size: tuple[float, float] | None = None
+    cache: tuple[float | None, ...] = (
+        0.0,
+    )  # Memory that the guest calls free, and its host holds.
 
     def at(self, times: np.ndarray, size: tuple[float, float]) -> np.ndarray:
+        """Rows of cores busy, MB in use and MB resident."""
         # Rounding keeps a reader whose clock was read just before the anchor on the same sample.
         steps = np.rint((times - self.anchor) / self.step_s).astype(int) - 1
-        shares = [np.array(trace, float)[steps % len(trace)] for trace in (self.cpu, self.memory)]
-        return np.minimum(np.array(shares) * np.c_[list(self.size or size)], np.c_[list(size)])
+        traces = (self.cpu, self.memory, self.cache)
+        cpu, memory, cache = (np.array(trace, float)[steps % len(trace)] for trace in traces)
+        whole, limit = (np.c_[[*each, each[1]]] for each in (self.size or size, size))
+        return np.minimum(np.array([cpu, memory, memory + cache]) * whole, limit)
 
 
 IDLE_SERVER = Load([0.05], [0.25])
@@ -77,6 +85,7 @@ class Usage(NamedTuple):
 
     hosts: dict[str, np.ndarray]
     servers: dict[str, np.ndarray]
+    resident: dict[str, np.ndarray]  # The MB that each server holds on its host.
 
 
 class World:
@@ -113,6 +122,7 @@ class World:
         subject: str,
         cpu: Shares = 0.0,
         memory: Shares = 0.25,
+        cache: Shares = 0.0,
         *,
         step_s: float = 300.0,
         history_s: float = HISTORY_S,
@@ -123,7 +133,7 @@ class World:
         the last `history_s` seconds, which a younger server then spent on its first host.
         """
         now = time.time()
-        load = Load(_trace(cpu), _trace(memory), step_s, anchor=now)
+        load = Load(_trace(cpu), _trace(memory), step_s, anchor=now, cache=tuple(_trace(cache)))
         if subject != ANY and all(host.name != subject for host in self.hosts()):
             query = "SELECT rowid, vcpus, memory_mb FROM stays WHERE server = ? ORDER BY rowid"
             if not (stays := self._sql(query, subject)):
@@ -184,18 +194,19 @@ class World:
             return use
 
         sizes = {host.name: (host.cpus, host.memory_mb) for host in self.hosts()}
-        hosts = {name: demand(IDLE_HOST, [name], size) for name, size in sizes.items()}
+        hosts = {name: demand(IDLE_HOST, [name], size)[:2] for name, size in sizes.items()}
         servers: dict[str, np.ndarray] = {}
         for server, host, since, until, vcpus, memory_mb in self._sql("SELECT * FROM stays"):
             there = (times >= since) & (times < until)
             if host in hosts and there.any():
                 use = demand(IDLE_SERVER, [ANY, server], (vcpus, memory_mb))
-                hosts[host] += np.where(there, np.nan_to_num(use), 0.0)
+                hosts[host] += np.where(there, np.nan_to_num(use[::2]), 0.0)
                 earlier = servers.get(server, np.nan)
                 servers[server] = np.where(there, measured(use, server, host), earlier)
         for name, size in sizes.items():
             hosts[name] = measured(np.minimum(hosts[name], np.c_[list(size)]), name)
-        return Usage(hosts, servers)
+        in_guests = {server: use[:2] for server, use in servers.items()}
+        return Usage(hosts, in_guests, {server: use[2] for server, use in servers.items()})
 
     def _loads(self) -> dict[str, list[tuple[float, Load]]]:
         loads = defaultdict(list)

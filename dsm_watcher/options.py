@@ -48,6 +48,20 @@ OPTIONS = [
         min=1,
         help="Seconds after which a live migration that has not finished is aborted.",
     ),
+    cfg.IntOpt(
+        "migration_progress_interval",
+        default=120,
+        min=1,
+        help="A live migration is aborted if the memory that it has left to copy does not fall "
+        "from one period of this many seconds to the next.",
+    ),
+    cfg.IntOpt(
+        "outage_timeout",
+        default=120,
+        min=0,
+        help="Seconds that the check before a step waits for telemetry or an API to answer. The "
+        "step is then skipped.",
+    ),
     cfg.BoolOpt(
         "power_off_parked_hosts",
         default=False,

@@ -1,5 +1,7 @@
 """Messages for the `status_message` of Watcher's audits and actions."""
 
+import re
+from collections.abc import Iterator
 from typing import Any
 
 from oslo_log import log
@@ -7,11 +9,13 @@ from watcher import objects
 from watcher.common import exception
 
 from dsm.core.errors import DsmError
+from dsm.core.reasons import Reason
 
 LOG = log.getLogger(__name__)
 
 # The column holds 255 characters, and Watcher puts up to 34 of its own before an action's.
 MAX_LENGTH = 220
+_CODES = re.compile(r"[^:]*: \[([a-z0-9_ ]+)\] ")  # Straight after Watcher's own words.
 
 
 def shorten(text: str) -> str:
@@ -24,6 +28,27 @@ def describe(error: Exception) -> str:
     if isinstance(error, DsmError | exception.WatcherException):
         return str(error)
     return f"Unexpected {type(error).__name__}: {error}"
+
+
+def of_action(error: Exception) -> str:
+    """`[code code] words` if the error holds a reason, since an action can store nothing else."""
+    tags = " ".join(dict.fromkeys(_codes_in(error.args)))
+    return shorten(f"[{tags}] {error}" if tags else describe(error))
+
+
+def codes(message: str | None) -> list[str]:
+    """Those of an action's reason and of the reasons within it, outermost first."""
+    match = _CODES.match(message or "")
+    return match[1].split() if match else []
+
+
+def _codes_in(value: object) -> Iterator[str]:
+    if isinstance(value, Reason):
+        yield value.code
+        value = list(value.details.values())
+    if isinstance(value, list | tuple):
+        for item in value:
+            yield from _codes_in(item)
 
 
 def tell(context: Any, audit: Any, message: str | None) -> None:

@@ -16,7 +16,8 @@ from dsm_sandbox.processes import SandboxError, wait_for
 from dsm_sandbox.world import Fault, World
 
 #: Server metadata that sets the load at boot: a share, or a trace of them with commas between.
-LOAD_KEYS = {"cpu": "sandbox_cpu", "memory": "sandbox_memory"}
+LOAD_KEYS = {"cpu": "sandbox_cpu", "memory": "sandbox_memory", "cache": "sandbox_cache"}
+ROLLBACK_TO_ERROR_S = 0.5
 
 
 class Hypervisor(fake.FakeDriver):
@@ -110,15 +111,22 @@ class Hypervisor(fake.FakeDriver):
         migrate_data: Any = None,
     ) -> None:
         self._hold(Fault.MIGRATION_HANGS, instance, dest)
-        if instance.uuid in self._aborted:
-            self._aborted.remove(instance.uuid)
-            recover_method(context, instance, dest, migrate_data, migration_status="cancelled")
-            return
+        if self._is_broken(Fault.MIGRATION_STALLS, instance, dest):
+            record = migrate_data.migration
+            record.memory_total = record.memory_remaining = instance.flavor.memory_mb * 2**20
+            record.save()
+            self._hold(Fault.MIGRATION_STALLS, instance, dest)
+        if self._is_broken(Fault.MIGRATION_KILLS, instance, dest):
+            self.destroy(context, instance)
+        aborted, gone = instance.uuid in self._aborted, instance.uuid not in self.instances
         faults = (Fault.MIGRATION_FAILS, Fault.HOST_DOWN)
-        gone = instance.uuid not in self.instances
-        if gone or any(self._is_broken(fault, instance, dest) for fault in faults):
-            recover_method(context, instance, dest, migrate_data)
-            return
+        if aborted or gone or any(self._is_broken(fault, instance, dest) for fault in faults):
+            self._aborted.discard(instance.uuid)
+            status = "cancelled" if aborted else "failed"
+            recover_method(context, instance, dest, migrate_data, migration_status=status)
+            # Nova's libvirt driver raises after the rollback too, which puts the server in ERROR.
+            time.sleep(ROLLBACK_TO_ERROR_S)
+            raise exception.MigrationError(reason="simulated fault")
         post_method(context, instance, dest, block_migration, migrate_data)
         self.instances.pop(instance.uuid, None)
 

@@ -4,21 +4,27 @@ import abc
 import contextlib
 import functools
 import inspect
+import math
+import time
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
 import msgspec
 import tenacity
+from oslo_log import log
 from watcher import objects
 from watcher.applier.actions.base import BaseAction
 from watcher.common import context, exception
 
 from dsm.core.errors import DsmError, Unavailable
+from dsm.core.reasons import Outcome
 from dsm.openstack.api import Document
 from dsm.openstack.cloud import Cloud
 from dsm_watcher import connection, status
 from dsm_watcher.options import CONF
 from dsm_watcher.schema import draft4_schema
+
+LOG = log.getLogger(__name__)
 
 Result = TypeVar("Result")
 
@@ -26,7 +32,10 @@ CAUSE_PATIENCE_S = 5  # Nova shows that something failed a moment before it reco
 
 
 class Skip(DsmError):
-    """Raised by `check`: the step is no longer right, and nothing was changed."""
+    """Raised by `check`: the step is no longer right, and nothing was changed.
+
+    Give it a `Reason`, and likewise the `DsmError` of a failure: its codes go into the message.
+    """
 
 
 class Input(msgspec.Struct, kw_only=True, frozen=True):
@@ -42,6 +51,7 @@ class Action(BaseAction):
     """The first line of a subclass's docstring is its description in Watcher's API."""
 
     INPUT: type[Input]
+    _outage_seen_s = -math.inf  # When any action last gave up on one.
 
     def check(self) -> None:
         """Raise `Skip` if the cloud has changed so that the step is wrong or needless."""
@@ -61,7 +71,7 @@ class Action(BaseAction):
     def hypervisor(self, host: str) -> Document:
         for node in self.cloud.compute.hypervisors([host]):
             return node
-        raise Skip(f"Nova no longer lists {host}.")
+        raise Skip(Outcome.HOST_UNLISTED(host=host))
 
     def failure(self, server_id: str, request_id: str) -> str | None:
         """Why a server action failed, if Nova says."""
@@ -79,7 +89,7 @@ class Action(BaseAction):
     def pre_condition(self) -> None:
         with _in_watchers_terms(on_skip=exception.ActionSkipped):
             self.check_reliance()
-            self.check()
+            self._check_through_outage()
 
     def execute(self) -> bool:
         with _in_watchers_terms(on_skip=exception.WatcherException):
@@ -103,7 +113,21 @@ class Action(BaseAction):
             other = objects.Action.get_by_uuid(context.make_context(), uuid)
             if other.state != objects.action.State.SUCCEEDED:
                 name = other.input_parameters.get("resource_name")
-                raise Skip(f"It relies on {other.action_type} of {name}, which is {other.state}.")
+                raise Skip(
+                    Outcome.RELIANCE_UNMET(
+                        action=other.action_type, subject=name, state=other.state
+                    )
+                )
+
+    def _check_through_outage(self) -> None:
+        """A plan waits out a long outage once, and not again for each of its steps."""
+        is_known = time.monotonic() - Action._outage_seen_s < CONF.dsm.outage_timeout
+        try:
+            through_outage(self.check, patient=not is_known)
+        except Unavailable as error:
+            Action._outage_seen_s = time.monotonic()
+            raise Skip(Outcome.OUTAGE(words=str(error))) from error
+        Action._outage_seen_s = -math.inf
 
 
 def wait_for(outcome: Callable[[], Result | None], timeout_s: float) -> Result | None:
@@ -117,12 +141,26 @@ def wait_for(outcome: Callable[[], Result | None], timeout_s: float) -> Result |
     )(outcome)
 
 
+def through_outage(call: Callable[[], Result], patient: bool = True) -> Result:
+    """Call again for as long as a short outage lasts."""
+    return tenacity.Retrying(
+        retry=tenacity.retry_if_exception_type(Unavailable),
+        wait=tenacity.wait_fixed(CONF.nova.migration_interval),
+        stop=tenacity.stop_after_delay(CONF.dsm.outage_timeout if patient else 0),
+        before_sleep=tenacity.before_sleep_log(LOG, log.INFO),
+        reraise=True,
+    )(call)
+
+
 @contextlib.contextmanager
 def _in_watchers_terms(on_skip: type[Exception]) -> Iterator[None]:
     """Watcher shows the message of its own exceptions only."""
     try:
         yield
     except Skip as skip:
-        raise on_skip(status.shorten(str(skip))) from skip
+        raise on_skip(status.of_action(skip)) from skip
+    except Unavailable as error:
+        outage = DsmError(Outcome.OUTAGE(words=str(error)))
+        raise exception.WatcherException(status.of_action(outage)) from error
     except Exception as error:
-        raise exception.WatcherException(status.shorten(status.describe(error))) from error
+        raise exception.WatcherException(status.of_action(error)) from error

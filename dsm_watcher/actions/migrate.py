@@ -1,23 +1,20 @@
 """A live migration to a named host, checked just before it starts."""
 
-import contextlib
 from datetime import datetime, timezone
 
-from dsm.core.errors import DsmError
 from dsm.core.load.samples import MAX_AGE, is_fresh
+from dsm.core.reasons import Outcome, Reason
+from dsm.core.reasons.actions import Lasting
 from dsm.core.rules import Rules
-from dsm.openstack.api import Document, NotFound, Refused
+from dsm.openstack.api import NotFound
 from dsm.openstack.inventory import read_inventory
-from dsm.openstack.migrations import COMPLETED, FAILED
-from dsm.openstack.servers import HOST, TASK, special_resource
+from dsm.openstack.servers import HOST, special_resource
 from dsm.telemetry.base import Window
-from dsm_watcher import connection, recheck
-from dsm_watcher.actions.base import Action, Input, Skip, wait_for
-from dsm_watcher.history import STAYS
+from dsm_watcher import connection, history, recheck, status
+from dsm_watcher.actions.base import Action, Input, Skip
+from dsm_watcher.actions.live_migration import LiveMigration
 from dsm_watcher.options import CONF
 
-# Nova refuses an abort at some stages of a move, and loses one between two of them.
-ABORT_REPEAT_S, ABORT_PATIENCE_S = 20, 120
 # Any other kind of port is a device, which Nova unplugs from the guest for the move.
 VIRTUAL_PORTS = ("normal", "virtio-forwarder", "smart-nic")
 
@@ -39,59 +36,32 @@ class Migrate(Action):
     def check(self) -> None:
         step = self.step
         try:
-            host = self.cloud.compute.server(step.server)[HOST]
+            if self.cloud.compute.server(step.server)[HOST] != step.source:
+                raise Skip(Outcome.SERVER_LEFT(source=step.source))
+            if hardware := self._hidden_hardware():
+                raise Skip(Outcome.SERVER_FIXED(why=hardware))
         except NotFound:
-            raise Skip("The server has been deleted.") from None
-        if host != step.source:
-            raise Skip(f"The server is no longer on {step.source}, but on {host or 'no host'}.")
-        if hardware := self._hidden_hardware():
-            raise Skip(f"{STAYS}it has {hardware}.")
+            raise Skip(Outcome.SERVER_DELETED()) from None
         self._check_hosts()
 
     def run(self) -> None:
-        step, compute = self.step, self.cloud.compute
-        self._earlier = {record["uuid"] for record in compute.migrations(instance_uuid=step.server)}
-        arguments = {"host": step.destination, "block_migration": "auto"}
-        self._request = compute.act(step.server, "os-migrateLive", arguments)
-        try:
-            if not wait_for(self._has_arrived, CONF.dsm.migration_timeout):
-                self._give_up()
-        except NotFound:
-            raise DsmError("The server was deleted while it was being moved.") from None
+        step = self.step
+        LiveMigration(self.cloud.compute, step.server, step.source, step.destination).run()
 
-    def _give_up(self) -> None:
-        """Wait for the abort: the next move needs the link, and this one may yet arrive."""
-        step, compute = self.step, self.cloud.compute
-
-        def is_over() -> bool:
-            return not compute.server(step.server)[TASK]
-
-        def is_aborted() -> bool | None:
-            return is_over() or (self._abort() and wait_for(is_over, ABORT_REPEAT_S))
-
-        if not wait_for(is_aborted, ABORT_PATIENCE_S):
-            outcome = "Nova has not aborted it: check the server"
-        elif compute.server(step.server)[HOST] == step.destination:
-            return
-        else:
-            outcome = "was aborted"
-        cause = f"its last move did not finish in {CONF.dsm.migration_timeout} s"
-        raise DsmError(f"The move timed out, and {outcome}. {STAYS}{cause}.")
-
-    def _hidden_hardware(self) -> str | None:
+    def _hidden_hardware(self) -> Reason | None:
         """What Nova's lists do not show, such as what a boot volume's image asks for."""
         cloud, server = self.cloud, self.step.server
-        for allocation in cloud.placement.get(f"/allocations/{server}")["allocations"].values():
-            if resource := special_resource(allocation["resources"]):
-                return resource
+        allocations = cloud.placement.get(f"/allocations/{server}")["allocations"].values()
+        if any(special_resource(allocation["resources"]) for allocation in allocations):
+            return Lasting.HIDDEN_RESOURCE()
         topology = cloud.compute.get(f"/servers/{server}/topology")
         if (topology.get("pagesize_kb") or 0) >= 2048:
-            return "huge pages"
+            return Lasting.HIDDEN_HUGE_PAGES()
         if len(topology["nodes"]) > 1:
-            return "a NUMA topology"
+            return Lasting.HIDDEN_NUMA()
         for port in cloud.network.ports(server):
             if port.get("binding:vnic_type", "normal") not in VIRTUAL_PORTS:
-                return f"a PCI device as a port ({port['binding:vnic_type']})"
+                return Lasting.HIDDEN_PCI_PORT()
         return None
 
     def _check_hosts(self) -> None:
@@ -99,58 +69,36 @@ class Migrate(Action):
         inventory = read_inventory(self.cloud, CONF.dsm_inventory, (step.source, step.destination))
         for host in (step.source, step.destination):
             if host not in inventory.nodes:
-                raise Skip(f"Nova no longer lists {host}.")
+                raise Skip(Outcome.HOST_UNLISTED(host=host))
         if step.server not in inventory.documents:
-            raise Skip(f"The server has just left {step.source}.")
+            raise Skip(Outcome.SERVER_LEFT(source=step.source))
         window = Window(datetime.now(timezone.utc), CONF.dsm.sample_interval, MAX_AGE + 1)
         snapshot = inventory.measure(connection.telemetry(), window)
         server, rules = snapshot.servers[snapshot.server_index[step.server]], Rules(snapshot)
         if why := rules.why_fixed(server):
-            raise Skip(f"The server cannot be moved now: {why}.")
+            raise Skip(Outcome.SERVER_FIXED(why=why))
         target = snapshot.host_index[step.destination]
-        refusals = rules.refusals(server, target)
-        # All that a move relies on is a wake, and a host that was off has no samples yet.
-        if not step.relies_on and not is_fresh(snapshot.host_use.cpu)[target]:
-            refusals.append("it has no fresh CPU sample")
+        refusals: list[Reason | str] = [*rules.refusals(server, target)]
+        if _has_just_failed(step.destination):
+            refusals.append(Outcome.DESTINATION_FAILED())
+        # A host that was off has no samples yet.
+        if not is_fresh(snapshot.host_use.cpu)[target] and not _has_just_woken(step.destination):
+            refusals.append(Outcome.DESTINATION_UNMEASURED())
         limits = (step.upper_threshold, step.memory_threshold)
         if overload := recheck.overload(snapshot, step.server, step.destination, *limits):
             refusals.append(overload)
         if refusals:
-            raise Skip(f"{step.destination} cannot take the server now: {'; '.join(refusals)}.")
+            raise Skip(Outcome.DESTINATION_UNFIT(host=step.destination, why=refusals))
 
-    def _has_arrived(self) -> bool:
-        step, compute = self.step, self.cloud.compute
-        record, server = self._record(), compute.server(step.server)
-        outcome = record["status"] if record else None
-        if outcome in COMPLETED:
-            return True
-        # A server at rest may also have arrived, while its source is still cleaning up.
-        stayed = not server[TASK] and server[HOST] != step.destination
-        if outcome in FAILED or stayed:
-            raise DsmError(self._cause())
-        # Nova would show the move as running for ever, and an ongoing plan blocks all audits.
-        for host in compute.down_hosts() & {step.source, step.destination}:
-            answer = "was asked to abort it" if self._abort() else "cannot abort it"
-            raise DsmError(f"{host} went down during the move. Nova {answer}: check the server.")
-        return False
 
-    def _record(self) -> Document | None:
-        records = self.cloud.compute.migrations(instance_uuid=self.step.server)
-        return next((r for r in reversed(records) if r["uuid"] not in self._earlier), None)
+def _has_just_failed(destination: str) -> bool:
+    return any(
+        move.input_parameters["destination"] == destination
+        and Outcome.MOVE_FAILED.code in status.codes(move.status_message)
+        for move in history.in_running_plans("dsm_migrate", history.State.FAILED)
+    )
 
-    def _cause(self) -> str:
-        step = self.step
-        if words := self.failure(step.server, self._request):
-            return f"Nova says: {words} ({self._request})"
-        return (
-            f"Nova reports that the migration failed. Search nova-compute's log on {step.source} "
-            f"for {self._request}."
-        )
 
-    def _abort(self) -> bool:
-        """Whether Nova took the request."""
-        with contextlib.suppress(Refused):
-            if record := self._record():
-                self.cloud.compute.delete(f"/servers/{self.step.server}/migrations/{record['id']}")
-                return True
-        return False
+def _has_just_woken(host: str) -> bool:
+    wakes = history.in_running_plans("dsm_wake", history.State.SUCCEEDED)
+    return any(wake.input_parameters["host"] == host for wake in wakes)

@@ -2,6 +2,7 @@
 
 from dsm_sandbox.processes import wait_for
 from dsm_sandbox.world import Fault
+from dsm_watcher import status
 from tests.functional.base import SandboxTestCase
 
 #: Lets a test park a host or move a server again without waiting half an hour.
@@ -35,6 +36,13 @@ class AuditTestCase(SandboxTestCase):
 
     def states(self, plan):
         return {step: action["state"] for step, action in self.steps(plan).items()}
+
+    def assert_ended(self, plan, step, state, *reasons):
+        """`reasons` are members of `dsm.core.reasons`' codes."""
+        action = self.steps(plan)[step]
+        message = action["status_message"]
+        self.assertEqual(state, action["state"], message)
+        self.assertLessEqual({each.code for each in reasons}, set(status.codes(message)), message)
 
     def moves(self, plan):
         return {

@@ -61,7 +61,7 @@ class SandboxTest(SandboxTestCase):
 
         self.world.inject(Fault.MIGRATION_FAILS, "web")
         self.cloud.act(server, "os-migrateLive", {"host": "compute-2", **LIVE})
-        self.cloud.wait(server)
+        self.cloud.wait(server, "ERROR")
         self.assertEqual([3, 0], [self.cores("compute-1"), self.cores("compute-2")])
 
         other = self.cloud.boot("db", host="compute-3", cpu=1)

@@ -4,6 +4,7 @@ import contextlib
 import json
 import sqlite3
 
+from dsm.core.reasons.actions import Lasting, Outcome
 from dsm_sandbox.processes import wait_for
 from dsm_sandbox.world import Fault
 from tests.functional.audits import EAGER, AuditTestCase
@@ -12,38 +13,62 @@ OTHERS = ("compute-2", "compute-3", "compute-4")
 
 
 class MidPlanTest(AuditTestCase):
-    def test_a_failed_move_and_a_deleted_server_hold_back_only_their_own_hosts(self):
+    def test_a_deleted_server_holds_back_only_its_own_host(self):
         sources = dict(zip(self.scatter(*OTHERS), OTHERS, strict=True))
         plan = self.cloud.audit("dsm_consolidate", EAGER)
         self.assertEqual(dict.fromkeys(sources, "compute-1"), self.moves(plan))
 
-        failing = self.start_and_hold(plan)
-        deleted, moving = sources.keys() - {failing}
+        first = self.start_and_hold(plan)
+        deleted, last = sources.keys() - {first}
         # All three go to one host, which takes one at a time.
-        self.assertEqual([], self.migration_statuses(deleted) + self.migration_statuses(moving))
-        self.world.inject(Fault.MIGRATION_FAILS, failing)
+        self.assertEqual([], self.migration_statuses(deleted) + self.migration_statuses(last))
         self.cloud.compute.delete(f"/servers/{deleted}")
+        self.finish(plan)
+
+        self.assert_ended(plan, ("migrate", deleted), "SKIPPED")
+        self.assert_ended(plan, ("park", sources[deleted]), "SKIPPED", Outcome.RELIANCE_UNMET)
+        self.assertEqual({sources[first], sources[last]}, self.disabled_hosts())
+
+    def test_a_failed_move_leaves_its_server_active_and_its_destination_alone(self):
+        servers = self.scatter("compute-2", "compute-3")
+        plan = self.cloud.audit("dsm_consolidate", EAGER)
+        failing = self.start_and_hold(plan)
+        (spared,) = set(servers) - {failing}
+        self.world.inject(Fault.MIGRATION_FAILS, "compute-1")
 
         self.assertEqual("FAILED", self.finish(plan)["state"])
-        self.assertEqual(
-            {
-                ("migrate", failing): "FAILED",
-                ("park", sources[failing]): "SKIPPED",
-                ("migrate", deleted): "SKIPPED",
-                ("park", sources[deleted]): "SKIPPED",
-                ("migrate", moving): "SUCCEEDED",
-                ("park", sources[moving]): "SUCCEEDED",
-            },
-            self.states(plan),
-        )
-        steps = self.steps(plan)
-        self.assertRegex(steps["migrate", failing]["status_message"], "Nova .* req-")
-        self.assertIn("relies on dsm_migrate", steps["park", sources[failing]]["status_message"])
-        self.assertEqual({sources[moving]}, self.disabled_hosts())
 
-        # The server rests after its failure, and the host that emptied itself is parked.
-        after = self.cloud.audit("dsm_consolidate", {"spare_hosts": 0})
-        self.assertEqual([("park", sources[deleted])], list(self.steps(after)))
+        ending = Outcome.MOVE_FAILED, Outcome.SERVER_RESET
+        self.assert_ended(plan, ("migrate", failing), "FAILED", *ending)
+        self.assert_ended(plan, ("migrate", spared), "SKIPPED", Outcome.DESTINATION_FAILED)
+        self.assertEqual({"ACTIVE"}, {server["status"] for server in self.cloud.servers()})
+        self.assertEqual({"compute-4"}, self.disabled_hosts())
+        self.assertNotIn(
+            failing, self.moves(self.cloud.audit("dsm_consolidate", {"spare_hosts": 0}))
+        )
+
+    def test_a_server_whose_guest_died_stays_in_error(self):
+        server = self.heat("compute-1")
+        self.world.inject(Fault.MIGRATION_KILLS)
+
+        plan = self.cloud.apply(self.cloud.audit("dsm_balance"))
+
+        self.assert_ended(plan, ("migrate", server), "FAILED", Outcome.SERVER_IN_ERROR)
+        self.assertEqual("ERROR", self.cloud.server(server)["status"])
+
+    def test_a_short_outage_is_waited_out(self):
+        server = self.heat("compute-1")
+        plan = self.cloud.audit("dsm_balance")
+        log = self.sandbox.processes.log("watcher-applier")
+        start = log.stat().st_size
+        self.world.inject(Fault.TELEMETRY_DOWN)
+
+        self.cloud.apply(plan, wait=False)
+        wait_for(lambda: b"telemetry is down" in log.read_bytes()[start:], "the check to meet it")
+        self.world.repair(Fault.TELEMETRY_DOWN)
+        self.finish(plan)
+
+        self.assert_ended(plan, ("migrate", server), "SUCCEEDED")
 
     def test_the_destination_goes_down(self):
         servers = self.scatter("compute-2", "compute-3")
@@ -56,13 +81,10 @@ class MidPlanTest(AuditTestCase):
 
         # The plan does not wait for a migration that Nova would show as running for ever.
         self.assertEqual("FAILED", self.cloud.wait_ended("action_plans", plan["uuid"])["state"])
-        steps = self.steps(plan)
-        self.assertIn("compute-1 went down", steps["migrate", first]["status_message"])
-        self.assertEqual("SKIPPED", steps["migrate", second]["state"])
-        self.assertIn("it is down", steps["migrate", second]["status_message"])
+        self.assert_ended(plan, ("migrate", first), "FAILED", Outcome.MOVE_LOST_HOST)
+        self.assert_ended(plan, ("migrate", second), "SKIPPED", Outcome.DESTINATION_UNFIT)
         self.assertEqual({"compute-4"}, self.disabled_hosts())
-        self.world.repair(Fault.MIGRATION_HANGS)
-        self.cloud.wait(first)
+        self.assertEqual("ACTIVE", self.cloud.server(first)["status"])
 
     def test_the_next_audits_repair_what_a_killed_applier_left(self):
         servers = self.scatter("compute-2", "compute-3")
@@ -93,6 +115,7 @@ class MidPlanTest(AuditTestCase):
 
         self.assertEqual("FAILED", self.cloud.apply(plan)["state"])
 
+        self.assert_ended(plan, ("migrate", server), "FAILED", Outcome.MOVE_UNSCHEDULED)
         self.assertIn("No valid host", self.steps(plan)["migrate", server]["status_message"])
         self.assertEqual("compute-1", self.cloud.host_of(server))
         self.assertEqual({}, self.moves(self.cloud.audit("dsm_balance")))
@@ -112,8 +135,8 @@ class StalePlanTest(AuditTestCase):
 
         self.cloud.apply(plan)
 
-        self.assert_skipped(plan, ("migrate", locked), "it is locked")
-        self.assert_skipped(plan, ("migrate", crowded), "of its CPU")
+        self.assert_ended(plan, ("migrate", locked), "SKIPPED", Outcome.SERVER_FIXED)
+        self.assert_ended(plan, ("migrate", crowded), "SKIPPED", Outcome.DESTINATION_UNFIT)
         self.assertEqual([], self.migration_statuses(locked) + self.migration_statuses(crowded))
 
     def test_hardware_that_no_list_shows_keeps_a_server_in_place(self):
@@ -132,9 +155,12 @@ class StalePlanTest(AuditTestCase):
 
         after = self.cloud.audit("dsm_balance")
         self.assertEqual({}, self.moves(after))
-        for server, cause in ((with_port, "a PCI device as a port"), (with_pages, "huge pages")):
-            self.assert_skipped(plan, ("migrate", server), cause)
-            self.assertIn(cause, self.notes(after))
+        for server, cause in (
+            (with_port, Lasting.HIDDEN_PCI_PORT),
+            (with_pages, Lasting.HIDDEN_HUGE_PAGES),
+        ):
+            self.assert_ended(plan, ("migrate", server), "SKIPPED", cause)
+            self.assertIn(str(cause()), self.notes(after))
 
     def test_parks_are_checked_again(self):
         self.scatter()
@@ -173,5 +199,5 @@ class StalePlanTest(AuditTestCase):
         self.cloud.apply(plan)
 
         self.assert_skipped(plan, ("wake", "compute-2"), "disabled by someone else")
-        self.assert_skipped(plan, ("migrate", server), "relies on dsm_wake")
+        self.assert_ended(plan, ("migrate", server), "SKIPPED", Outcome.RELIANCE_UNMET)
         self.assertEqual(set(OTHERS), self.disabled_hosts())

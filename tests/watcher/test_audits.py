@@ -11,17 +11,19 @@ from oslo_db.exception import DBDeadlock
 from watcher import objects
 from watcher.applier.rpcapi import ApplierAPI
 
+from dsm.core.errors import DsmError
 from dsm.core.model.plan import Note
+from dsm.core.reasons.actions import Lasting, Outcome
 from dsm_watcher import status
 from dsm_watcher.actions.note import as_input
-from dsm_watcher.history import STAYS
 from tests.unit.openstack.documents import inventory, node, server
 from tests.watcher.engine import EngineTestCase
 
 PARKED = {"status": "disabled", "disabled_reason": "Parked by DSM at 2026-01-01T00:00:00Z"}
 
 
-def finish(action, state, message=None):
+def finish(action, state, reason=None):
+    message = reason and f"Action failed in execute: {status.of_action(DsmError(reason))}"
     action.state, action.status_message = state, message
     action.save()
 
@@ -134,12 +136,26 @@ class HistoryTest(EngineTestCase):
     def test_another_server_moves_in_place_of_one_that_could_not(self):
         self.create_audit()
         tried = set()
-        for ending in (("FAILED", "Nova says: no"), ("SKIPPED", f"{STAYS}it has huge pages."), ()):
+        cause = Outcome.MOVE_REFUSED(words="Nova says: no")
+        refused = Outcome.MOVE_ENDED(standing=Outcome.SERVER_UNHARMED(), cause=cause)
+        fixed = Outcome.SERVER_FIXED(why=Lasting.HIDDEN_HUGE_PAGES())
+        for ending in (("FAILED", refused), ("SKIPPED", fixed), ()):
             action, subject = self.next_subject("dsm_migrate")
             self.assertNotIn(subject, tried)
             tried.add(subject)
             if ending:
                 finish(action, *ending)
+
+    def test_a_move_that_was_never_tried_counts_against_nothing(self):
+        self.create_audit()
+        first, _ = self.next_subject("dsm_migrate")
+        for reason in (Outcome.OUTAGE(words="Nova is away."), "Nova says: [move_ended] in a name"):
+            finish(self.next_subject("dsm_migrate")[0], "FAILED", reason)
+            self.run_audit()
+            self.assertEqual(
+                {first.input_parameters["server"]},
+                {move.input_parameters["server"] for move in self.actions("dsm_migrate")},
+            )
 
     def test_another_host_is_woken_in_place_of_one_that_did_not_wake(self):
         nodes = [node("a"), node("b", **PARKED), node("c", **PARKED)]
