@@ -2,15 +2,18 @@
 
 from datetime import datetime, timezone
 
-from dsm.core.load.samples import MAX_AGE, is_fresh
+import msgspec
+
+from dsm.core.load.samples import MAX_AGE
+from dsm.core.model import plan
 from dsm.core.reasons import Outcome, Reason
 from dsm.core.reasons.actions import Lasting
-from dsm.core.rules import Rules
+from dsm.core.state import CloudState
 from dsm.openstack.api import NotFound
 from dsm.openstack.inventory import read_inventory
 from dsm.openstack.servers import HOST, special_resource
 from dsm.telemetry.base import Window
-from dsm_watcher import connection, history, recheck, status
+from dsm_watcher import connection, history, status
 from dsm_watcher.actions.base import Action, Input, Skip
 from dsm_watcher.actions.live_migration import LiveMigration
 from dsm_watcher.options import CONF
@@ -72,23 +75,18 @@ class Migrate(Action):
                 raise Skip(Outcome.HOST_UNLISTED(host=host))
         if step.server not in inventory.documents:
             raise Skip(Outcome.SERVER_LEFT(source=step.source))
-        window = Window(datetime.now(timezone.utc), CONF.dsm.sample_interval, MAX_AGE + 1)
-        snapshot = inventory.measure(connection.telemetry(), window)
-        server, rules = snapshot.servers[snapshot.server_index[step.server]], Rules(snapshot)
-        if why := rules.why_fixed(server):
-            raise Skip(Outcome.SERVER_FIXED(why=why))
-        target = snapshot.host_index[step.destination]
-        refusals: list[Reason | str] = [*rules.refusals(server, target)]
+        now = datetime.now(timezone.utc)
+        # A host that the plan has woken has no samples yet.
+        history.remember(
+            inventory, history.in_running_plans("dsm_wake", history.State.SUCCEEDED), now
+        )
+        window = Window(now, CONF.dsm.sample_interval, MAX_AGE + 1)
+        state = CloudState(inventory.measure(connection.telemetry(), window))
+        objections = state.check(msgspec.convert(step, plan.Migrate, from_attributes=True))
         if _has_just_failed(step.destination):
-            refusals.append(Outcome.DESTINATION_FAILED())
-        # A host that was off has no samples yet.
-        if not is_fresh(snapshot.host_use.cpu)[target] and not _has_just_woken(step.destination):
-            refusals.append(Outcome.DESTINATION_UNMEASURED())
-        limits = (step.upper_threshold, step.memory_threshold)
-        if overload := recheck.overload(snapshot, step.server, step.destination, *limits):
-            refusals.append(overload)
-        if refusals:
-            raise Skip(Outcome.DESTINATION_UNFIT(host=step.destination, why=refusals))
+            objections.append(Outcome.DESTINATION_FAILED())
+        if objections:
+            raise Skip(Outcome.MOVE_OBJECTED(host=step.destination, why=objections))
 
 
 def _has_just_failed(destination: str) -> bool:
@@ -97,8 +95,3 @@ def _has_just_failed(destination: str) -> bool:
         and Outcome.MOVE_FAILED.code in status.codes(move.status_message)
         for move in history.in_running_plans("dsm_migrate", history.State.FAILED)
     )
-
-
-def _has_just_woken(host: str) -> bool:
-    wakes = history.in_running_plans("dsm_wake", history.State.SUCCEEDED)
-    return any(wake.input_parameters["host"] == host for wake in wakes)

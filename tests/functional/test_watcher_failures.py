@@ -4,6 +4,7 @@ import contextlib
 import json
 import sqlite3
 
+from dsm.core.reasons import Rule
 from dsm.core.reasons.actions import Lasting, Outcome
 from dsm_sandbox.processes import wait_for
 from dsm_sandbox.world import Fault
@@ -82,7 +83,7 @@ class MidPlanTest(AuditTestCase):
         # The plan does not wait for a migration that Nova would show as running for ever.
         self.assertEqual("FAILED", self.cloud.wait_ended("action_plans", plan["uuid"])["state"])
         self.assert_ended(plan, ("migrate", first), "FAILED", Outcome.MOVE_LOST_HOST)
-        self.assert_ended(plan, ("migrate", second), "SKIPPED", Outcome.DESTINATION_UNFIT)
+        self.assert_ended(plan, ("migrate", second), "SKIPPED", Rule.DOWN)
         self.assertEqual({"compute-4"}, self.disabled_hosts())
         self.assertEqual("ACTIVE", self.cloud.server(first)["status"])
 
@@ -135,8 +136,8 @@ class StalePlanTest(AuditTestCase):
 
         self.cloud.apply(plan)
 
-        self.assert_ended(plan, ("migrate", locked), "SKIPPED", Outcome.SERVER_FIXED)
-        self.assert_ended(plan, ("migrate", crowded), "SKIPPED", Outcome.DESTINATION_UNFIT)
+        self.assert_ended(plan, ("migrate", locked), "SKIPPED", Outcome.MOVE_OBJECTED)
+        self.assert_ended(plan, ("migrate", crowded), "SKIPPED", Rule.OVERLOADS)
         self.assertEqual([], self.migration_statuses(locked) + self.migration_statuses(crowded))
 
     def test_hardware_that_no_list_shows_keeps_a_server_in_place(self):

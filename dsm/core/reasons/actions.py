@@ -13,10 +13,9 @@ class Outcome(Code):
 
     # A move that was not tried.
     SERVER_LEFT = "The server is no longer on {source}."
-    SERVER_FIXED = "The server cannot be moved now: {why}."
-    DESTINATION_UNFIT = "{host} cannot take the server now: {why}."
-    DESTINATION_UNMEASURED = "it has no fresh CPU sample"
-    DESTINATION_FAILED = "a move to it has just failed"
+    SERVER_FIXED = "The server stays put: {why}."
+    MOVE_OBJECTED = "The server cannot move to {host} now: {why}."
+    DESTINATION_FAILED = "a move to that host has just failed"
 
     # One that was. The remedy comes first, since Watcher keeps only the start of a message.
     MOVE_ENDED = "{standing} {cause}"
