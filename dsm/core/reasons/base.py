@@ -14,6 +14,9 @@ class Reason(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     code: str
     details: dict[str, Any] = {}  # Numbers, names, other reasons, and lists of those.
 
+    def __hash__(self) -> int:
+        return hash(self.code)
+
     def __str__(self) -> str:
         words = {
             name: some([str(item) for item in value]) if isinstance(value, list | tuple) else value
