@@ -144,7 +144,7 @@ class Strategy(BaseStrategy):
         return [Note("snapshot", f"To repeat this decision: {command}")]
 
     def _action(self, step: Step, snapshot: Snapshot) -> dict[str, Any]:
-        fields = step.to_dict()
+        fields = {name: value for name, value in step.to_dict().items() if value is not None}
         for bookkeeping in ("id", "after", "behind", "action", "code", "details"):
             fields.pop(bookkeeping, None)
         subject = fields.get("server") or fields.get("service") or fields["host"]
