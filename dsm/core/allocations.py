@@ -145,6 +145,13 @@ class Allocations:
             self.assign(self.residents, host, (*self.residents[host], server))
             self.add_to(self.free.T, host, -demand)
 
+    def resize(self, server: int, size: Floats) -> None:
+        """Give one of the snapshot's servers other vCPUs and MB, where it is."""
+        growth = np.zeros(len(self.free))
+        growth[:2] = size - self.resources.demand[:2, server]
+        self.add_to(self.resources.demand.T, server, growth)
+        self.add_to(self.free.T, int(self.placement[server]), -growth)
+
     def claim(self, server: Server, host: int) -> None:
         """Take room for a new server, or for one that also stays where it is."""
         self.add_to(self.free.T, host, -self.demand(server))
