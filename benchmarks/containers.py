@@ -19,7 +19,7 @@ import numpy as np
 
 from dsm.cli.common import print_table
 from dsm_docker import history, lifecycle
-from dsm_docker.records import Request
+from dsm_docker.records import ContainerRequest
 from tests.integration.docker.base import Rig
 from tests.integration.docker.daemons import IMAGE, NETWORK, patiently, sh
 
@@ -30,7 +30,7 @@ INTERVAL_S = 10
 def start(agent, name, script, cpus=1.0, memory_mb=2048):
     command = ("sh", "-c", script)
     size = {"cpus": cpus, "memory_mb": memory_mb}
-    request = Request(
+    request = ContainerRequest(
         id=uuid.uuid4().hex, name=name, image=IMAGE, command=command, network=NETWORK, **size
     )
     return lifecycle.run([agent.node], request, "safe")[1]

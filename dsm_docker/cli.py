@@ -1,7 +1,6 @@
 """`dsm container`."""
 
 import functools
-import logging
 import socket
 import sys
 import time
@@ -18,10 +17,10 @@ from dsm.core.errors import InvalidInput, Unavailable
 from dsm.core.strategies.containers.parameters import ReschedulingParameters
 from dsm.core.strategies.containers.strategy import reschedule as plan_rescheduling
 from dsm_docker import lifecycle, output
-from dsm_docker.channel import PORT, Key, Node
+from dsm_docker.channel import PORT, AgentClient, Key
 from dsm_docker.cluster import Cluster
 from dsm_docker.executor import execute
-from dsm_docker.records import LEAST_CPUS, LEAST_MEMORY_MB, Request
+from dsm_docker.records import LEAST_CPUS, LEAST_MEMORY_MB, ContainerRequest
 
 key_option = click.option(
     "--key",
@@ -47,7 +46,7 @@ def with_nodes(command: Callable[..., None]) -> Callable[..., None]:
     @functools.wraps(command)
     def connected(nodes: str, key: Path, **options: Any) -> None:
         shared, addresses = Key(key), nodes.replace(",", " ").split() or [nodes]
-        command([Node(address, shared) for address in addresses], **options)
+        command([AgentClient(address, shared) for address in addresses], **options)
 
     return connected
 
@@ -77,7 +76,7 @@ def container() -> None:
 @click.argument("command", nargs=-1)
 @json_option
 @with_nodes
-def run(nodes: list[Node], mode: str, as_json: bool, **wishes: Any) -> None:
+def run(nodes: list[AgentClient], mode: str, as_json: bool, **wishes: Any) -> None:
     """Start a container on the node that RAPD picks. IMAGE is on any node, or in Glance.
 
     \b
@@ -85,7 +84,7 @@ def run(nodes: list[Node], mode: str, as_json: bool, **wishes: Any) -> None:
       dsm container run --name web --cpus 4 --memory 1024 lab:1 httpd -f
     """
     try:
-        request = msgspec.convert({"id": uuid.uuid4().hex, **wishes}, Request)
+        request = msgspec.convert({"id": uuid.uuid4().hex, **wishes}, ContainerRequest)
     except msgspec.ValidationError as error:
         raise InvalidInput(f"Bad request: {str(error).replace('$.', '')}") from None
     node, request = lifecycle.run(nodes, request, mode)
@@ -98,7 +97,7 @@ def run(nodes: list[Node], mode: str, as_json: bool, **wishes: Any) -> None:
 @container.command("list")
 @json_option
 @with_nodes
-def list_(nodes: list[Node], as_json: bool) -> None:
+def list_(nodes: list[AgentClient], as_json: bool) -> None:
     """List the containers that DSM created.
 
     \b
@@ -111,7 +110,7 @@ def list_(nodes: list[Node], as_json: bool) -> None:
 @container.command()
 @json_option
 @with_nodes
-def stats(nodes: list[Node], as_json: bool) -> None:
+def stats(nodes: list[AgentClient], as_json: bool) -> None:
     """Show what nodes and containers use, now and at the last hour's peak.
 
     \b
@@ -124,7 +123,7 @@ def stats(nodes: list[Node], as_json: bool) -> None:
 @container.command()
 @click.argument("names", nargs=-1, required=True)
 @with_nodes
-def rm(nodes: list[Node], names: tuple[str, ...]) -> None:
+def rm(nodes: list[AgentClient], names: tuple[str, ...]) -> None:
     """Stop and remove containers, by name or id, with their files and Neutron ports.
 
     \b
@@ -145,7 +144,11 @@ def rm(nodes: list[Node], names: tuple[str, ...]) -> None:
 @json_option
 @with_nodes
 def reschedule(
-    nodes: list[Node], dry_run: bool, every: float | None, parameters: dict[str, str], as_json: bool
+    nodes: list[AgentClient],
+    dry_run: bool,
+    every: float | None,
+    parameters: dict[str, str],
+    as_json: bool,
 ) -> None:
     """Size each container by its measured use, and schedule it again.
 
@@ -159,9 +162,8 @@ def reschedule(
     def one_round() -> bool:
         cluster = _look(nodes, settings.sizing.history_s)
         snapshot = cluster.snapshot()
-        asked = [one.request for _, one in cluster.containers()]
-        plan = plan_rescheduling(snapshot, {r.id: (r.cpus, r.memory_mb) for r in asked}, settings)
-        outcomes = None if dry_run else execute(cluster, plan)
+        plan = plan_rescheduling(snapshot, cluster.requests(), settings, cluster.capped())
+        outcomes = None if dry_run else execute(cluster, plan, settings.mode)
         return output.progress(snapshot, plan, outcomes, as_json)
 
     if every is None:
@@ -201,17 +203,24 @@ def agent(
     Example:
       dsm container agent --listen node1:9750
     """
-    from dsm_docker.node.agent import Agent  # Only a node needs Docker's library.
+    # Only a node needs Docker's library, and a log.
+    from oslo_config import cfg
+    from oslo_log import log
+
+    from dsm_docker.node.agent import Agent
     from dsm_docker.node.engine import Engine
 
     if (cpus is None) != (memory is None):
         raise InvalidInput("Give both --cpus and --memory, or neither for the whole machine.")
-    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
+    log.register_options(conf := cfg.ConfigOpts())
+    conf([], default_config_files=[], default_config_dirs=[])
+    conf.set_default("use_stderr", True)
+    log.setup(conf, "dsm", fix_eventlet=False)
     engine = Engine(url, (cpus, memory) if cpus and memory else None, allow_privileged)
     Agent(name, engine, interval, Key(key)).serve(listen)
 
 
-def _look(nodes: list[Node], history_s: float = 0) -> Cluster:
+def _look(nodes: list[AgentClient], history_s: float = 0) -> Cluster:
     cluster = Cluster(nodes, history_s)
     for complaint in cluster.silent:
         output.warn(complaint)

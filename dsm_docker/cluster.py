@@ -8,8 +8,8 @@ from dsm.core.errors import DsmError, InvalidInput, Unavailable
 from dsm.core.model.records import Host, Server
 from dsm.core.model.snapshot import Snapshot
 from dsm_docker import history
-from dsm_docker.channel import Node
-from dsm_docker.records import Container, Report, Request
+from dsm_docker.channel import AgentClient
+from dsm_docker.records import ContainerRequest, ContainerStatus, NodeReport
 
 REPORT_S = 60
 LEAST_LIMIT_MB = 16  # Room for `docker exec`, and for CRIU as it restores.
@@ -18,13 +18,13 @@ LEAST_LIMIT_MB = 16  # Room for `docker exec`, and for CRIU as it restores.
 class Cluster:
     """Only the nodes that answered. `silent` says what was wrong with the others."""
 
-    def __init__(self, nodes: Sequence[Node], history_s: float = 0) -> None:
-        self.nodes: dict[str, Node] = {}
-        self.reports: dict[str, Report] = {}
+    def __init__(self, nodes: Sequence[AgentClient], history_s: float = 0) -> None:
+        self.nodes: dict[str, AgentClient] = {}
+        self.reports: dict[str, NodeReport] = {}
         self.silent: list[str] = []
         with ThreadPoolExecutor(len(nodes)) as pool:
             answers = [
-                pool.submit(node.call, "report", history_s, returns=Report, timeout_s=REPORT_S)
+                pool.submit(node.call, "report", history_s, returns=NodeReport, timeout_s=REPORT_S)
                 for node in nodes
             ]
         for node, answer in zip(nodes, answers, strict=True):
@@ -43,13 +43,25 @@ class Cluster:
         if not self.nodes:
             raise Unavailable(" ".join(self.silent))
 
-    def containers(self) -> Iterator[tuple[str, Container]]:
+    def containers(self) -> Iterator[tuple[str, ContainerStatus]]:
         """With their nodes' names. One that is being moved may come twice."""
         for name, report in self.reports.items():
             for container in sorted(report.containers, key=lambda one: one.request.name):
                 yield name, container
 
-    def find(self, name_or_id: str) -> tuple[str, Container]:
+    def requests(self) -> dict[str, tuple[float, float]]:
+        asked = (one.request for _, one in self.containers())
+        return {request.id: (request.cpus, request.memory_mb) for request in asked}
+
+    def capped(self) -> set[str]:
+        """Those whose hard memory limit is under their request."""
+        return {
+            one.request.id
+            for _, one in self.containers()
+            if one.hard_memory_mb < one.request.memory_mb
+        }
+
+    def find(self, name_or_id: str) -> tuple[str, ContainerStatus]:
         found = [
             (node, container)
             for node, container in self.containers()
@@ -83,7 +95,9 @@ class Cluster:
         )
 
 
-def as_server(request: Request, node: str | None = None, now: Container | None = None) -> Server:
+def as_server(
+    request: ContainerRequest, node: str | None = None, now: ContainerStatus | None = None
+) -> Server:
     state = now.state if now else "building"
     why_fixed = now.why_fixed if now else None
     return Server(
@@ -100,7 +114,7 @@ def as_server(request: Request, node: str | None = None, now: Container | None =
     )
 
 
-def _host(report: Report) -> Host:
+def _host(report: NodeReport) -> Host:
     arriving = [one for one in report.containers if one.state == "arriving"]
     return Host(
         name=report.name,

@@ -7,7 +7,7 @@ from dsm.core.model.plan import Migrate, Plan, Resize, Step
 from dsm_docker.cluster import Cluster
 
 
-def execute(cluster: Cluster, plan: Plan) -> Iterator[tuple[Step, str | None]]:
+def execute(cluster: Cluster, plan: Plan, mode: str) -> Iterator[tuple[Step, str | None]]:
     """Each step as it ends, with why it was not done, if it was not."""
     where = {container.request.id: node for node, container in cluster.containers()}
     done: set[int] = set()
@@ -18,7 +18,7 @@ def execute(cluster: Cluster, plan: Plan) -> Iterator[tuple[Step, str | None]]:
         try:
             if isinstance(step, Resize):
                 node = cluster.nodes[where[step.server]]
-                node.call("resize", step.server, step.vcpus, int(step.memory_mb))
+                node.call("resize", step.server, step.vcpus, int(step.memory_mb), mode == "paper")
             elif isinstance(step, Migrate):
                 target = cluster.nodes[step.destination].address
                 cluster.nodes[step.source].call("migrate", step.server, target, timeout_s=None)

@@ -9,11 +9,11 @@ import tenacity
 from msgspec.structs import replace
 
 from dsm.core.errors import DsmError, InvalidInput, Unavailable
-from dsm.core.strategies.containers.hosts import choose_host
+from dsm.core.strategies.containers.hosts import first_host
 from dsm_docker import openstack
-from dsm_docker.channel import Node
+from dsm_docker.channel import AgentClient
 from dsm_docker.cluster import Cluster, as_server
-from dsm_docker.records import NoRoom, Refused, Request
+from dsm_docker.records import ContainerRequest, NodeRefusal, NoRoom
 
 
 class Clash(DsmError):
@@ -26,14 +26,16 @@ class Clash(DsmError):
     wait=tenacity.wait_random_exponential(0.1, max=2),
     reraise=True,
 )
-def run(nodes: Sequence[Node], request: Request, mode: str) -> tuple[str, Request]:
+def run(
+    nodes: Sequence[AgentClient], request: ContainerRequest, mode: str
+) -> tuple[str, ContainerRequest]:
     """Returns the node's name, and the request with its address."""
     cluster = Cluster(nodes)
     for holder, other in cluster.containers():
         if other.request.name == request.name:
             clash = Clash if other.state == "created" else InvalidInput  # It may yet back off.
             raise clash(f"{holder} already has a container called {request.name}.")
-    chosen = choose_host(cluster.snapshot(), as_server(request), mode)
+    chosen = first_host(cluster.snapshot(), as_server(request), mode)
     node = cluster.nodes[chosen]
     image = _bring_image(cluster, node, request.image)
     request = _with_address(cluster, chosen, request)
@@ -43,23 +45,23 @@ def run(nodes: Sequence[Node], request: Request, mode: str) -> tuple[str, Reques
         node.call("start", request.id)
     except BaseException as error:
         _undo(node, request)
-        if isinstance(error, Refused):
+        if isinstance(error, NodeRefusal):
             raise type(error)(f"{chosen} could not run {request.name}: {error}") from None
         raise
     return chosen, request
 
 
-def remove(node: Node, request: Request) -> None:
+def remove(node: AgentClient, request: ContainerRequest) -> None:
     if request.port:
         openstack.check_access()  # First, since only the container's label knows the port.
     try:
         node.call("remove", request.id)
-    except Refused as error:
-        raise Refused(f"{request.name} was not removed: {error}.") from None
+    except NodeRefusal as error:
+        raise NodeRefusal(f"{request.name} was not removed: {error}.") from None
     _free_port(request)
 
 
-def _bring_image(cluster: Cluster, node: Node, name: str) -> str:
+def _bring_image(cluster: Cluster, node: AgentClient, name: str) -> str:
     """From the node itself, another node or Glance, in that order. Returns its name there."""
     for holder in (node, *cluster.nodes.values()):
         if holder.call("has_image", name, returns=bool):
@@ -76,7 +78,7 @@ def _bring_image(cluster: Cluster, node: Node, name: str) -> str:
     )
 
 
-def _with_address(cluster: Cluster, node: str, request: Request) -> Request:
+def _with_address(cluster: Cluster, node: str, request: ContainerRequest) -> ContainerRequest:
     network = cluster.reports[node].networks[request.network]
     if network.neutron:
         return replace(request, **openstack.create_port(request, network.neutron))
@@ -105,16 +107,16 @@ def _taken(cluster: Cluster, network: str) -> list[str]:
     return [address for end in ends if end for address in end.taken]
 
 
-def _refuse_clashes(cluster: Cluster, request: Request) -> None:
+def _refuse_clashes(cluster: Cluster, request: ContainerRequest) -> None:
     """Each request creates and then looks, so of two that clash at least one sees the other."""
     ids = {one.request.id for _, one in cluster.containers() if one.request.name == request.name}
     if ids - {request.id} or _taken(cluster, request.network).count(request.address or "") > 1:
         raise Clash(f"Another container has the name or the address of {request.name}.")
 
 
-def _undo(node: Node, request: Request) -> None:
+def _undo(node: AgentClient, request: ContainerRequest) -> None:
     try:
-        with contextlib.suppress(Refused):  # It was never created.
+        with contextlib.suppress(NodeRefusal):  # It was never created.
             node.call("remove", request.id)
     except Unavailable as error:
         port = f" Its Neutron port, {request.port}, is kept." if request.port else ""
@@ -122,7 +124,7 @@ def _undo(node: Node, request: Request) -> None:
     _free_port(request)
 
 
-def _free_port(request: Request) -> None:
+def _free_port(request: ContainerRequest) -> None:
     if request.port:
         try:
             openstack.delete_port(request.port)

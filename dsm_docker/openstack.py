@@ -9,7 +9,7 @@ from typing import Any
 
 from dsm.core.errors import InvalidInput, Unavailable
 from dsm_docker.channel import CHUNK_BYTES
-from dsm_docker.records import Request
+from dsm_docker.records import ContainerRequest
 
 DEVICE_OWNER = "dsm:container"
 
@@ -37,7 +37,7 @@ def download(image: Any) -> Iterator[bytes]:
         yield from iter(lambda: file.read(CHUNK_BYTES), b"")
 
 
-def create_port(request: Request, network: str) -> dict[str, str | None]:
+def create_port(request: ContainerRequest, network: str) -> dict[str, str | None]:
     """The request's `port`, `mac` and `address`."""
     with _calling("Neutron") as cloud:
         port = cloud.network.create_port(

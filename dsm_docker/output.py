@@ -30,7 +30,8 @@ def inventory(cluster: Cluster, as_json: bool) -> None:
             "address": one.address,
             "cpu_limit": one.cpus,
             "memory_limit_mb": one.memory_mb,
-            "why_fixed": one.why_fixed,
+            "hard_memory_limit_mb": one.hard_memory_mb,
+            "why_fixed": one.why_fixed and str(one.why_fixed),
         }
         for node, one in cluster.containers()
     ]

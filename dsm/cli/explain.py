@@ -107,7 +107,7 @@ def _new(
     verdicts = placement.judge(snapshot, flavor.as_server(zone=zone), **settings)
     chosen = next((one.host for one in verdicts if one.accepted), None)
     if as_json:
-        common.print_json({"host": chosen, "verdicts": verdicts})
+        common.print_json({"host": chosen, "verdicts": [one.to_dict() for one in verdicts]})
         return
     output.print_line(f"It would go to {chosen}." if chosen else "No host would take it.")
     rows = (

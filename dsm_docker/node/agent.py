@@ -1,26 +1,28 @@
 """The node's agent: it measures, answers calls and settles interrupted moves."""
 
+import asyncio
 import fcntl
-import logging
 import re
-import threading
 import time
 from collections.abc import Callable
 from pathlib import Path
 
+import thcounters
+from oslo_log import log
+
 from dsm.core.errors import InvalidInput
 from dsm.core.model.records import Migration
 from dsm_docker import history
-from dsm_docker.channel import Key, Server, in_words
-from dsm_docker.node import checkpoint, networks
+from dsm_docker.channel import Key, in_words
+from dsm_docker.node import checkpoint, networks, server
 from dsm_docker.node.arrival import Arrivals
 from dsm_docker.node.departure import Departures
 from dsm_docker.node.engine import LABEL, Engine, Managed, new_config
 from dsm_docker.node.folder import load
 from dsm_docker.node.meter import Meter
-from dsm_docker.records import Container, Id, Refused, Report, Request
+from dsm_docker.records import ContainerRequest, ContainerStatus, Id, NodeRefusal, NodeReport
 
-LOG = logging.getLogger(__name__)
+LOG = log.getLogger(__name__)
 
 
 class Agent:
@@ -49,16 +51,16 @@ class Agent:
                 f"Cannot take {engine.home} ({error.strerror}). Run one agent for each Docker "
                 "daemon, on its machine, as root."
             ) from None
-        with lock, Server(address, self._key, calls) as server:
+        with lock, server.listen(address) as listener:
             _repeat(self._meter.sample, self._meter.interval)
             _repeat(self._tidy_up, self._meter.interval)
             LOG.info("%s listens on %s.", self._name, address)
-            server.serve_forever()
+            asyncio.run(server.serve(listener, self._key, calls))
 
-    def report(self, history_s: float) -> Report:
+    def report(self, history_s: float) -> NodeReport:
         engine, now = self._engine, time.time()
         since = now - max(history_s, 10 * self._meter.interval)
-        return Report(
+        return NodeReport(
             name=self._name,
             time=now,
             interval=self._meter.interval,
@@ -71,31 +73,32 @@ class Agent:
             samples=history.read(self._meter.samples, since),
         )
 
-    def create(self, request: Request, image: str) -> None:
+    def create(self, request: ContainerRequest, image: str) -> None:
         self._engine.create(request, new_config(request) | {"Image": image})
 
     def start(self, id: Id) -> None:
         with self._engine.holding(id) as container:
             self._engine.api.start(container.docker_id)
 
-    def resize(self, id: Id, cpus: float, memory_mb: int) -> None:
+    def resize(self, id: Id, cpus: float, memory_mb: int, hard: bool) -> None:
         with self._engine.holding(id) as container:
             # The plan is a few seconds old, and cgroup v2 kills what no longer fits.
-            if memory_mb < container.limits[1]:
-                reading = self._meter.read(container)
-                if reading and reading.memory_mb >= memory_mb:
-                    raise Refused(f"it now uses {reading.memory_mb:.0f} MB")
-            self._engine.set_limits(container, cpus, memory_mb)
+            if memory_mb < container.size[1]:
+                counters = self._meter.read(container)
+                if counters and counters.memory_mb >= memory_mb:
+                    raise NodeRefusal(f"it now uses {counters.memory_mb:.0f} MB")
+            self._engine.resize(container, cpus, memory_mb, hard)
 
-    def _describe(self, container: Managed, since: float) -> Container:
+    def _describe(self, container: Managed, since: float) -> ContainerStatus:
         request, details = container
         folder = self._engine.folder(request.id)
         endpoint = details["NetworkSettings"]["Networks"].get(request.network, {})
-        return Container(
+        return ContainerStatus(
             request=request,
             state=folder.moving() or container.status,
-            cpus=container.limits[0],
-            memory_mb=container.limits[1],
+            cpus=container.size[0],
+            memory_mb=container.size[1],
+            hard_memory_mb=container.hard_memory_mb,
             address=request.address or endpoint.get("IPAddress") or None,
             why_fixed=checkpoint.why_fixed(self._engine, container),
             last_move=load(folder.last_move, Migration),
@@ -133,4 +136,4 @@ def _repeat(task: Callable[[float], None], every_s: float) -> None:
                 )
             time.sleep(every_s - time.time() % every_s)
 
-    threading.Thread(target=loop, daemon=True).start()
+    thcounters.Thread(target=loop, daemon=True).start()

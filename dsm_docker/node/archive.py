@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from dsm_docker.channel import CHUNK_BYTES, Body
-from dsm_docker.records import Refused
+from dsm_docker.records import NodeRefusal
 
 _TAR = (
     "tar",
@@ -50,4 +50,4 @@ def _tar(folder: Path, *arguments: str, **pipes: Any) -> Iterator[Any]:
             yield tar
         if tar.returncode:
             complaints.seek(0)
-            raise Refused(" ".join(complaints.read(1000).split()))
+            raise NodeRefusal(" ".join(complaints.read(1000).split()))

@@ -17,7 +17,7 @@ from dsm_docker.channel import Body
 from dsm_docker.node import archive, checkpoint
 from dsm_docker.node.engine import Engine, Managed
 from dsm_docker.node.folder import load, save
-from dsm_docker.records import Id, Refused, Request
+from dsm_docker.records import ContainerRequest, Id, NodeRefusal
 
 ABANDONED_S = 1800
 # A copy that ends this soon was badly restored. One that ran longer has files worth keeping.
@@ -28,17 +28,17 @@ class Arrivals:
     def __init__(self, engine: Engine) -> None:
         self._engine, self._since = engine, time.time()
 
-    def prepare(self, request: Request, config: dict[str, Any], samples: bytes) -> str:
+    def prepare(self, request: ContainerRequest, config: dict[str, Any], samples: bytes) -> str:
         """Claim the room and create the copy."""
         engine, folder = self._engine, self._engine.folder(request.id)
-        if reason := checkpoint.why_impossible(engine):
-            raise Refused(f"the target {reason}")
+        if need := checkpoint.lacking(engine):
+            raise NodeRefusal(f"the target has no {need}")
         if folder.leaving.exists():
-            raise Refused("the target is still the source of a move of it")
+            raise NodeRefusal("the target is still the source of a move of it")
         with engine.locks[request.id]:
             self._drop_unstarted(request.id)
             if request.id in engine.managed():
-                raise Refused("the target already has a copy")
+                raise NodeRefusal("the target already has a copy")
             save(folder.arriving, time.time())
             folder.samples.write_bytes(samples)
             try:
@@ -97,9 +97,9 @@ class Arrivals:
             container = self._engine.inspect(copy)
             awaited = self._engine.folder(id).arriving.exists()
             if not (awaited and container and container.request.id == id):
-                raise Refused("the target has given up on this move")
+                raise NodeRefusal("the target has given up on this move")
             if container.status != "created":
-                raise Refused("the target's copy has already been started")
+                raise NodeRefusal("the target's copy has already been started")
             yield container
 
     def _drop_unstarted(self, id: str) -> None:

@@ -8,34 +8,34 @@ import uuid
 from pathlib import Path
 from typing import Any, Literal
 
+from dsm.core.reasons import Container, Reason
 from dsm_docker.node.engine import Engine, Managed
-from dsm_docker.records import Refused
+from dsm_docker.records import NodeRefusal
 
 NAME = "dsm"
 Part = Literal["files", "memory"]
 
 
-def why_impossible(engine: Engine) -> str | None:
-    """Why this node can neither send nor receive a container."""
+def lacking(engine: Engine) -> str | None:
+    """What this node lacks to send or receive a container."""
     checks = {
-        "runs dockerd without --experimental": not engine.info["ExperimentalBuild"],
-        "does not use the overlay2 storage driver": engine.info["Driver"] != "overlay2",
-        "has no CRIU": not shutil.which("criu"),
-        "has no arping": not shutil.which("arping"),
+        "dockerd with --experimental": not engine.info["ExperimentalBuild"],
+        "overlay2 storage driver": engine.info["Driver"] != "overlay2",
+        "CRIU": not shutil.which("criu"),
+        "arping": not shutil.which("arping"),
     }
-    return next((reason for reason, found in checks.items() if found), None)
+    return next((need for need, missing in checks.items() if missing), None)
 
 
-def why_fixed(engine: Engine, container: Managed) -> str | None:
+def why_fixed(engine: Engine, container: Managed) -> Reason | None:
     request, details = container
     if details["Mounts"]:
-        return f"it has a volume at {details['Mounts'][0]['Destination']}, which is on this node"
+        return Container.LOCAL_VOLUME(path=details["Mounts"][0]["Destination"])
     if set(details["NetworkSettings"]["Networks"]) != {request.network}:
-        return "its networks were changed by hand"
+        return Container.NETWORKS_CHANGED()
     if request.network != "none" and request.address is None:
-        return f"its address on {request.network} is good only on this node; use a macvlan network"
-    reason = why_impossible(engine)
-    return reason and f"its node {reason}"
+        return Container.LOCAL_ADDRESS(network=request.network)
+    return Container.NODE_LACKS(need=need) if (need := lacking(engine)) else None
 
 
 def location(engine: Engine, container: Managed, part: Part) -> Path:
@@ -50,7 +50,7 @@ def take(engine: Engine, container: Managed) -> None:
     # A frozen container's kernel would go on claiming the address.
     _in_its_network(engine, container, "ip", "link", "set", "eth0", "arp", "off")
     if failure := _post(engine, container, "checkpoints", json={"CheckpointID": NAME}):
-        raise Refused(f"it cannot be checkpointed: {failure}")
+        raise NodeRefusal(f"it cannot be checkpointed: {failure}")
 
 
 def restore(engine: Engine, container: Managed) -> None:
@@ -58,7 +58,7 @@ def restore(engine: Engine, container: Managed) -> None:
     with contextlib.suppress(FileNotFoundError):
         (location(engine, container, "memory") / uuid.uuid4().hex).touch()
     if failure := _post(engine, container, "start", params={"checkpoint": NAME}):
-        raise Refused(f"it could not be restored: {failure}")
+        raise NodeRefusal(f"it could not be restored: {failure}")
 
 
 def resume(engine: Engine, container: Managed) -> None:
@@ -69,7 +69,7 @@ def resume(engine: Engine, container: Managed) -> None:
         # It did not end by itself: the node or its daemon went down while it was frozen.
         try:
             restore(engine, container)
-        except Refused:
+        except NodeRefusal:
             engine.api.start(container.docker_id)
     _in_its_network(engine, container, "ip", "link", "set", "eth0", "arp", "on")
     announce(engine, container)

@@ -5,22 +5,22 @@ says which question is open, so an agent that restarts settles the move as the f
 """
 
 import contextlib
-import logging
 from datetime import datetime, timezone
 from typing import Any, get_args
 
 import msgspec
 from docker.utils import parse_repository_tag
+from oslo_log import log
 
 from dsm.core.errors import DsmError, Unavailable
 from dsm.core.model.records import Migration
-from dsm_docker.channel import Key, Node, in_words
+from dsm_docker.channel import AgentClient, Key, in_words
 from dsm_docker.node import archive, checkpoint
 from dsm_docker.node.engine import Engine, Managed, same_config
 from dsm_docker.node.folder import load, save
-from dsm_docker.records import Id, Refused
+from dsm_docker.records import Id, NodeRefusal
 
-LOG = logging.getLogger(__name__)
+LOG = log.getLogger(__name__)
 
 
 class Leaving(msgspec.Struct):
@@ -37,24 +37,24 @@ class Departures:
         folder = self._engine.folder(id)
         with self._engine.holding(id) as container:
             if container.status != "running":
-                raise Refused(f"it is {container.status}")
+                raise NodeRefusal(f"it is {container.status}")
             if reason := checkpoint.why_fixed(self._engine, container):
-                raise Refused(reason)
+                raise NodeRefusal(str(reason))
             save(folder.last_move, _move(id, "failed"))  # Until the target says otherwise.
             failure = "it did not keep running on the target"
             try:
-                self._send(container, Node(target, self._key))
+                self._send(container, AgentClient(target, self._key))
             except Exception as error:
                 failure = in_words(error)
             try:
                 arrived = self._settle(id)
             except Unavailable as error:
-                raise Refused(f"it is settled once the target is back. {error}") from None
+                raise NodeRefusal(f"it is settled once the target is back. {error}") from None
             if not arrived:
-                raise Refused(f"left running where it was, since {failure}")
+                raise NodeRefusal(f"left running where it was, since {failure}")
 
     def send_image(self, image: str, target: str) -> None:
-        node = Node(target, self._key)
+        node = AgentClient(target, self._key)
         if not node.call("has_image", image, returns=bool):
             # For a name without a tag, Docker would save every tag and overwrite the target's.
             tagged = image if parse_repository_tag(image)[1] else f"{image}:latest"
@@ -66,7 +66,7 @@ class Departures:
                 "Interrupted move of %s: %s.", id, "finished" if self._settle(id) else "undone"
             )
 
-    def _send(self, container: Managed, target: Node) -> None:
+    def _send(self, container: Managed, target: AgentClient) -> None:
         engine, id = self._engine, container.request.id
         folder = engine.folder(id)
         self.send_image(container.details["Image"], target.address)
@@ -87,18 +87,18 @@ class Departures:
         """Leave one copy running, and say whether it is the target's."""
         if (leaving := load(self._engine.folder(id).leaving, Leaving)) is None:
             return False
-        target = Node(leaving.target, self._key)
+        target = AgentClient(leaving.target, self._key)
         arrived = leaving.may_have_started and target.call("settle", id, leaving.copy, returns=bool)
         (self._finish if arrived else self._undo)(id, target, leaving.copy)
         return arrived
 
-    def _finish(self, id: str, target: Node, copy: str) -> None:
+    def _finish(self, id: str, target: AgentClient, copy: str) -> None:
         if container := self._engine.managed().get(id):
             self._engine.api.remove_container(container.docker_id, force=True)
         target.call("release", id, copy, _move(id, "completed"))
         self._engine.folder(id).remove()
 
-    def _undo(self, id: str, target: Node, copy: str) -> None:
+    def _undo(self, id: str, target: AgentClient, copy: str) -> None:
         if container := self._engine.managed().get(id):
             checkpoint.resume(self._engine, container)
             checkpoint.discard(self._engine, container)

@@ -11,12 +11,13 @@ from typing import Any, NamedTuple
 import docker
 import msgspec
 from docker.errors import DockerException, NotFound
+from docker.utils import version_gte
 
 from dsm.core.errors import Unavailable
-from dsm.core.rules import ROUNDING
+from dsm.core.model.resources import ROUNDING
 from dsm_docker.channel import ANSWER_S, Body
 from dsm_docker.node.folder import Folder
-from dsm_docker.records import Id, NoRoom, Refused, Request
+from dsm_docker.records import ContainerRequest, Id, NodeRefusal, NoRoom
 
 LABEL = "dsm.request"
 MB = 2**20
@@ -27,7 +28,7 @@ CPU_PERIOD_US = 100_000
 class Managed(NamedTuple):
     """A container that DSM created, as `docker inspect` last showed it."""
 
-    request: Request
+    request: ContainerRequest
     details: dict[str, Any]
 
     @property
@@ -39,8 +40,12 @@ class Managed(NamedTuple):
         return self.details["State"]["Status"]
 
     @property
-    def limits(self) -> tuple[float, int]:
-        return _limits(self.details["HostConfig"])
+    def size(self) -> tuple[float, int]:
+        return _size(self.details["HostConfig"])
+
+    @property
+    def hard_memory_mb(self) -> int:
+        return self.details["HostConfig"]["Memory"] // MB
 
 
 class Engine:
@@ -73,7 +78,7 @@ class Engine:
         try:
             details = self.api.inspect_container(docker_id)
             label = details["Config"]["Labels"].get(LABEL, "")
-            request = msgspec.json.decode(label, type=Request)
+            request = msgspec.json.decode(label, type=ContainerRequest)
         except (NotFound, msgspec.DecodeError):
             return None
         # `docker commit` copies labels to the image, and so to containers that are not DSM's.
@@ -83,22 +88,28 @@ class Engine:
     def holding(self, id: str) -> Iterator[Managed]:
         """The container, for one operation at a time, and none while a move is unsettled."""
         if self.folder(id).moving():
-            raise Refused("it is being moved; try again when the agents of both nodes are done")
+            raise NodeRefusal("it is being moved; try again when the agents of both nodes are done")
         with self.locks[id]:
             if self.folder(id).moving() or (container := self.managed().get(id)) is None:
-                raise Refused("it has just been moved or removed")
+                raise NodeRefusal("it has just been moved or removed")
             yield container
 
-    def create(self, request: Request, config: dict[str, Any]) -> str:
+    def create(self, request: ContainerRequest, config: dict[str, Any]) -> str:
         if config["HostConfig"]["Privileged"] and not self.allows_privileged:
-            raise Refused("the node's agent was started without --allow-privileged")
-        with self._room_for(request.id, *_limits(config["HostConfig"])):
+            raise NodeRefusal("the node's agent was started without --allow-privileged")
+        config = with_addresses(config, request, self.api.api_version)
+        with self._room_for(request.id, *_size(config["HostConfig"])):
             return self.api.create_container_from_config(config, request.name)["Id"]
 
-    def set_limits(self, container: Managed, cpus: float, memory_mb: int) -> None:
+    def resize(self, container: Managed, cpus: float, memory_mb: int, hard: bool) -> None:
+        """Unless it is `hard`, only the reservation falls, and the container may outgrow that."""
+        limit_mb = memory_mb if hard else max(container.request.memory_mb, container.hard_memory_mb)
         with self._room_for(container.request.id, cpus, memory_mb):
             self.api.update_container(
-                container.docker_id, cpu_quota=_quota_us(cpus), mem_limit=memory_mb * MB
+                container.docker_id,
+                cpu_quota=_quota_us(cpus),
+                mem_limit=limit_mb * MB,
+                mem_reservation=memory_mb * MB,
             )
 
     def remove(self, id: Id) -> None:
@@ -117,17 +128,17 @@ class Engine:
         loaded = [line["stream"] for line in lines if "Loaded image" in line.get("stream", "")]
         if not loaded or "error" in lines[-1]:
             cause = lines[-1].get("error") if lines else "it is empty"
-            raise Refused(f"the image is not an archive from `docker save`: {cause}")
+            raise NodeRefusal(f"the image is not an archive from `docker save`: {cause}")
         if tag:
             self.api.tag(loaded[0].split()[-1], tag)
 
     @contextlib.contextmanager
     def _room_for(self, id: str, cpus: float, memory_mb: int) -> Iterator[None]:
         with self._accounts:
-            limits = {other: container.limits for other, container in self.managed().items()}
-            own_cpus, own_mb = limits.pop(id, (0, 0))
-            free_cpus = self.cpus - sum(cpus for cpus, _ in limits.values())
-            free_mb = self.memory_mb - sum(mb for _, mb in limits.values())
+            sizes = {other: container.size for other, container in self.managed().items()}
+            own_cpus, own_mb = sizes.pop(id, (0, 0))
+            free_cpus = self.cpus - sum(cpus for cpus, _ in sizes.values())
+            free_mb = self.memory_mb - sum(mb for _, mb in sizes.values())
             if cpus > max(free_cpus, own_cpus) + ROUNDING or memory_mb > max(free_mb, own_mb):
                 raise NoRoom(f"the node has only {free_cpus:g} CPUs and {free_mb:.0f} MB left")
             yield
@@ -139,21 +150,20 @@ class Engine:
         return None
 
 
-def new_config(request: Request) -> dict[str, Any]:
+def new_config(request: ContainerRequest) -> dict[str, Any]:
     return {
         "Image": request.image,
         "Cmd": list(request.command) or None,
         "Hostname": request.name,
-        "MacAddress": request.mac,
         "Labels": {LABEL: msgspec.json.encode(request).decode()},
-        "NetworkingConfig": _networking(request),
         "HostConfig": {
             "NetworkMode": request.network,
             "Privileged": request.privileged,
             "CpuPeriod": CPU_PERIOD_US,
             "CpuQuota": _quota_us(request.cpus),
             "Memory": request.memory_mb * MB,
-            # Memory and swap together stay at the request, so swap can catch a sudden rise.
+            "MemoryReservation": 0,
+            # Memory and swap together, so swap can catch a rise past a lowered hard limit.
             "MemorySwap": request.memory_mb * MB,
         },
     }
@@ -164,20 +174,29 @@ def same_config(container: Managed) -> dict[str, Any]:
     return {
         **details["Config"],
         "Image": details["Image"],  # By id, since a tag may mean another image on another node.
-        "NetworkingConfig": _networking(container.request),
         "HostConfig": details["HostConfig"],
     }
 
 
-def _networking(request: Request) -> dict[str, Any]:
-    endpoint = {"IPAMConfig": {"IPv4Address": request.address}}
-    return {"EndpointsConfig": {request.network: endpoint}} if request.address else {}
+def with_addresses(
+    config: dict[str, Any], request: ContainerRequest, api_version: str
+) -> dict[str, Any]:
+    """As this daemon takes them, which for a moved container may not be as its last one did."""
+    config = {key: value for key, value in config.items() if key != "MacAddress"}
+    if request.address:
+        endpoint: dict[str, Any] = {"IPAMConfig": {"IPv4Address": request.address}}
+        # An older daemon ignores an endpoint's MAC, and Docker 29 refuses the container's.
+        (endpoint if version_gte(api_version, "1.44") else config)["MacAddress"] = request.mac
+        config["NetworkingConfig"] = {"EndpointsConfig": {request.network: endpoint}}
+    return config
 
 
 def _quota_us(cpus: float) -> int:
     return round(cpus * CPU_PERIOD_US)
 
 
-def _limits(host_config: dict[str, Any]) -> tuple[float, int]:
+def _size(host_config: dict[str, Any]) -> tuple[float, int]:
+    """The CPUs and MB that a container counts for."""
     period_us = host_config["CpuPeriod"] or CPU_PERIOD_US
-    return max(host_config["CpuQuota"], 0) / period_us, host_config["Memory"] // MB
+    memory = host_config["MemoryReservation"] or host_config["Memory"]
+    return max(host_config["CpuQuota"], 0) / period_us, memory // MB

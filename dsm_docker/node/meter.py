@@ -12,7 +12,7 @@ from dsm_docker import history
 from dsm_docker.node.engine import MB, Engine, Managed
 
 
-class Reading(NamedTuple):
+class Counters(NamedTuple):
     time: float
     cpu_s: float  # Since the container started.
     memory_mb: float
@@ -22,7 +22,7 @@ class Meter:
     def __init__(self, engine: Engine, interval: float) -> None:
         self.samples, self.interval = engine.home / "samples", interval
         self._engine = engine
-        self._previous: dict[str, Reading | None] = {}
+        self._previous: dict[str, Counters | None] = {}
         self._has_baseline = False  # CPU use is the difference of two readings.
 
     def sample(self, time: float) -> None:
@@ -49,7 +49,7 @@ class Meter:
             history.record(self.samples, self.interval, time, cpu, memory_mb)
         self._has_baseline = True
 
-    def read(self, container: Managed) -> Reading | None:
+    def read(self, container: Managed) -> Counters | None:
         """None if it has just stopped."""
         with contextlib.suppress(NotFound):
             stats = self._engine.api.stats(container.docker_id, stream=False, one_shot=True)
@@ -57,7 +57,7 @@ class Meter:
                 # Less the cache that the kernel drops first, by its cgroup v1 or v2 name.
                 kinds = memory["stats"]
                 cache = kinds.get("total_inactive_file", kinds.get("inactive_file", 0))
-                return Reading(
+                return Counters(
                     isoparse(stats["read"]).timestamp(),
                     stats["cpu_stats"]["cpu_usage"]["total_usage"] / 1e9,
                     max(memory["usage"] - cache, 0) / MB,

@@ -12,8 +12,8 @@ from pathlib import Path
 from click.testing import CliRunner
 
 from dsm.cli.main import main
-from dsm_docker.channel import Key, Node
-from dsm_docker.records import Report
+from dsm_docker.channel import AgentClient, Key
+from dsm_docker.records import NodeReport
 from tests.integration.docker.daemons import IMAGE, NETWORK, Fabric, patiently, sh, stop
 
 CHECKOUT = Path(__file__).parents[3]
@@ -33,7 +33,7 @@ class Agent:
         self.daemon, self.name, self.fault = daemon, daemon.name, daemon.folder / "fault"
         with socket.create_server(("127.0.0.1", 0)) as free:
             self.address = f"127.0.0.1:{free.getsockname()[1]}"
-        self.node = Node(self.address, Key(key))
+        self.node = AgentClient(self.address, Key(key))
         self.arguments = [
             *("container", "agent", f"--name={self.name}", f"--listen={self.address}"),
             *(f"--docker={daemon.url}", f"--key={key}", *options),
@@ -53,7 +53,7 @@ class Agent:
     def revive(self):
         if self.process.poll() is not None:
             self.start()
-        return patiently(self.node.call)("report", 0, returns=Report)
+        return patiently(self.node.call)("report", 0, returns=NodeReport)
 
 
 class Rig(Fabric):

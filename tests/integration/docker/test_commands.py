@@ -7,7 +7,7 @@ import sys
 
 from docker.types import IPAMConfig, IPAMPool
 
-from dsm_docker.records import Refused
+from dsm_docker.records import NodeRefusal
 from tests.integration.docker.base import CPUS, MEMORY_MB, NodesTestCase
 from tests.integration.docker.daemons import IMAGE, NETWORK
 
@@ -23,6 +23,8 @@ class RunTest(NodesTestCase):
             (150_000, 200 * 2**20, False),
             (limits["CpuQuota"], limits["Memory"], limits["Privileged"]),
         )
+        mac = self.in_docker("web").exec_run("cat /sys/class/net/eth0/address").output
+        self.assertEqual(web["mac"], mac.decode().strip())
         row = rf"web +{web['node']} +running +{IMAGE} +{web['address']} +1.5 of 1.5 +200 of 200"
         self.assertRegex(self.dsm("list"), row)
         self.eventually(
@@ -53,7 +55,7 @@ class RunTest(NodesTestCase):
 
     def test_the_node_itself_decides_on_privilege(self):
         request = self.start("plain") | {"name": "root", "id": "f" * 32, "privileged": True}
-        with self.assertRaisesRegex(Refused, "--allow-privileged"):
+        with self.assertRaisesRegex(NodeRefusal, "--allow-privileged"):
             self.agents["node1"].node.call("create", request, IMAGE)
         self.agents["node3"].node.call("create", request, IMAGE)
         self.assertTrue(self.in_docker("root").attrs["HostConfig"]["Privileged"])
@@ -62,7 +64,7 @@ class RunTest(NodesTestCase):
         for words, name, wishes in (
             ("No node has image nothing:1", "web", {"image": "nothing:1"}),
             ("network:elsewhere", "web", {"network": "elsewhere"}),
-            ("no room", "web", {"memory": MEMORY_MB + 1}),
+            ("short of MEMORY_MB", "web", {"memory": MEMORY_MB + 1}),
             ("at `name`", "../web", {}),
             ("at `cpus`", "web", {"cpus": "inf"}),
         ):
@@ -134,8 +136,8 @@ class NodeTest(NodesTestCase):
             return self.in_docker("hog").stats(stream=False, one_shot=True)["memory_stats"]
 
         self.eventually(lambda: self.assertGreater(memory()["usage"], 66 * 2**20))
-        with self.assertRaisesRegex(Refused, r"it now uses \d+ MB"):
-            self.agents["node1"].node.call("resize", id, 1, 32)
+        with self.assertRaisesRegex(NodeRefusal, r"it now uses \d+ MB"):
+            self.agents["node1"].node.call("resize", id, 1, 32, True)
         self.assertEqual(256 * 2**20, memory()["limit"])
 
     def test_a_container_with_a_volume_is_left_running(self):
@@ -143,7 +145,7 @@ class NodeTest(NodesTestCase):
         seed = daemon.client.containers.create(IMAGE, "true", network="none")
         seed.commit("with-volume", changes="VOLUME /data")
         id = self.start("db", image="with-volume", only="node1")["id"]
-        with self.assertRaisesRegex(Refused, "volume at /data"):
+        with self.assertRaisesRegex(NodeRefusal, "volume at /data"):
             self.agents["node1"].node.call("migrate", id, self.agents["node2"].address)
         self.assertEqual({"node1": "running"}, self.copies("db"))
 
@@ -166,7 +168,7 @@ class NodeTest(NodesTestCase):
 
         self.assertEqual(agent.daemon.client.info()["NCPU"], self.eventually(measured)["cpus"])
         id = self.start("web", only="node3")["id"]
-        with self.assertRaisesRegex(Refused, "its node has no CRIU"):
+        with self.assertRaisesRegex(NodeRefusal, "its node has no CRIU"):
             agent.node.call("migrate", id, self.agents["node2"].address)
         self.assertEqual({"node3": "running"}, self.copies("web"))
 

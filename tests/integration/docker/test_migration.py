@@ -3,7 +3,7 @@
 import subprocess
 
 from dsm.core.errors import DsmError
-from dsm_docker.records import Refused
+from dsm_docker.records import NodeRefusal
 from tests.integration.docker.base import NodesTestCase
 from tests.integration.docker.daemons import stop
 
@@ -55,7 +55,7 @@ class MigrationTestCase(NodesTestCase):
 class MoveTest(MigrationTestCase):
     def test_keeps_memory_files_addresses_and_configuration(self):
         self.start_counter(cpus=2)
-        self.agents["node1"].node.call("resize", self.counter["id"], 0.5, 64)
+        self.agents["node1"].node.call("resize", self.counter["id"], 0.5, 64, False)
         before = self.in_docker("counter").attrs
         for source, target in (("node1", "node2"), ("node2", "node1")):
             self.move(source, target)
@@ -71,7 +71,8 @@ class MoveTest(MigrationTestCase):
                 moved.exec_run(["sh", "-c", script]).output.decode().split(),
             )
             stats = moved.stats(stream=False, one_shot=True)
-            self.assertEqual(64 * 2**20, stats["memory_stats"]["limit"])
+            self.assertEqual([64], [one["memory_limit_mb"] for one in self.listed()])
+            self.assertEqual(256 * 2**20, stats["memory_stats"]["limit"])
             self.assertGreaterEqual(stats["pids_stats"]["current"], 2)
 
     def test_an_open_connection_keeps_it_where_it_is(self):
@@ -80,7 +81,7 @@ class MoveTest(MigrationTestCase):
         with subprocess.Popen(command, stdin=subprocess.PIPE) as client:
             self.addCleanup(stop, client)
             self.eventually(lambda: self.assertIn("ESTABLISHED", self.sockets()))
-            with self.assertRaisesRegex(Refused, "left running.*open TCP connection"):
+            with self.assertRaisesRegex(NodeRefusal, "left running.*open TCP connection"):
                 self.move("node1", "node2")
             self.assertIn("ESTABLISHED", self.sockets())
             client.terminate()
@@ -102,7 +103,7 @@ class MoveTest(MigrationTestCase):
     def test_a_full_target_refuses_before_anything_is_frozen(self):
         self.start("big", cpus=12, only="node2", network="none")
         self.counter = self.start("counter", only="node1")
-        with self.assertRaisesRegex(Refused, "only 0 CPUs"):
+        with self.assertRaisesRegex(NodeRefusal, "only 0 CPUs"):
             self.move("node1", "node2")
         self.assertEqual({"node1": "running"}, self.copies("counter"))
 
@@ -172,7 +173,7 @@ class CutOffTest(MigrationTestCase):
             self.move("node1", "node2")
         self.assertEqual({"node1": "paused", "node2": "running"}, self.copies("counter"))
         self.assertIn("being moved", self.dsm("rm", "counter", status=1))
-        with self.assertRaisesRegex(Refused, "being moved"):
+        with self.assertRaisesRegex(NodeRefusal, "being moved"):
             self.move("node2", "node3")
         self.agents["node1"].process.wait(60)
         self.agents["node1"].revive()

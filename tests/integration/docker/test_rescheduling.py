@@ -3,7 +3,7 @@
 import json
 import subprocess
 
-from tests.integration.docker.base import NodesTestCase
+from tests.integration.docker.base import MEMORY_MB, NodesTestCase
 from tests.integration.docker.daemons import stop
 from tests.integration.docker.test_commands import DSM
 
@@ -29,7 +29,8 @@ class ReschedulingTest(NodesTestCase):
 
     def limits(self, name):
         config = self.in_docker(name).attrs["HostConfig"]
-        return config["CpuQuota"] / config["CpuPeriod"], config["Memory"] // 2**20
+        memory_mb = (config[key] // 2**20 for key in ("MemoryReservation", "Memory"))
+        return config["CpuQuota"] / config["CpuPeriod"], *memory_mb
 
     def test_nine_oversized_containers_end_on_one_node(self):
         self.need_checkpoints()
@@ -55,9 +56,15 @@ class ReschedulingTest(NodesTestCase):
             {(one["name"], one["address"], one["state"]) for one in after},
         )
         for name, memory_mb in held_mb.items():
-            cpus, limit_mb = self.limits(name)
+            cpus, _, limit_mb = self.limits(name)
             self.assertEqual(1, cpus)
             self.assertTrue(memory_mb < limit_mb < 1.25 * memory_mb + 100, (name, limit_mb))
+
+    def test_a_hard_limit_that_was_lowered_goes_back(self):
+        self.start("worker", memory=512, only="node1")
+        self.in_docker("worker").update(mem_limit="64m")  # As the first release shrank one.
+        self.dsm("reschedule")
+        self.assertEqual((1, 64, 512), self.limits("worker"))
 
     def test_limits_fall_in_place_and_rise_under_pressure(self):
         self.start("worker", cpus=4, memory=512, only="node1")
@@ -68,8 +75,13 @@ class ReschedulingTest(NodesTestCase):
                 self.dsm("reschedule", HISTORY), r"Resized worker to 1 vCPU and 3\d MB"
             )
         )
-        cpus, shrunk_mb = self.limits("worker")
-        self.assertEqual(1, cpus)
+        cpus, shrunk_mb, hard_mb = self.limits("worker")
+        self.assertEqual((1, 512), (cpus, hard_mb))
+        # Another container is given the room, and this one still outgrows its share unharmed.
+        self.start("other", memory=MEMORY_MB - 300, only="node1")
+        fill = container.exec_run("dd if=/dev/zero of=/dev/null bs=200M count=1")
+        self.assertEqual(0, fill.exit_code)
+        self.dsm("rm", "other")
 
         environment = {name: value for name, value in self.environment.items() if value}
         loop = [*DSM, "container", "reschedule", "--every=1", HISTORY]

@@ -7,7 +7,7 @@ import unittest
 from pathlib import Path
 
 from dsm_docker.node import archive
-from dsm_docker.records import Refused
+from dsm_docker.records import NodeRefusal
 
 
 def tar_of(*members):
@@ -56,7 +56,7 @@ class ArchiveTest(unittest.TestCase):
             [("door", link, out), ("twin", hard, "door/kept"), ("twin", file, "")],
         ):
             with self.subTest(members):
-                with contextlib.suppress(Refused):
+                with contextlib.suppress(NodeRefusal):
                     archive.unpack(tar_of(*members), self.inside)
                 found = {path.name: path.read_text() for path in self.outside.iterdir()}
                 self.assertEqual({"kept": "good"}, found)
@@ -69,5 +69,5 @@ class ArchiveTest(unittest.TestCase):
 
     def test_a_cut_archive_is_refused(self):
         (whole,) = tar_of(("file", tarfile.REGTYPE, ""))
-        with self.assertRaisesRegex(Refused, "tar: "):
+        with self.assertRaisesRegex(NodeRefusal, "tar: "):
             archive.unpack([whole[:513]], self.inside)

@@ -3,6 +3,7 @@ import unittest
 
 import dsm
 from dsm.core.model.plan import Migrate, Resize
+from dsm.core.reasons import Container, Placing, Rule
 from dsm.core.strategies.containers.parameters import ReschedulingParameters
 from dsm.core.strategies.containers.strategy import reschedule
 
@@ -33,7 +34,7 @@ class Nodes:
     def on(self, host):
         return [server for server in self.servers.values() if server["host"] == host["name"]]
 
-    def plan(self, **parameters):
+    def plan(self, capped=(), **parameters):
         for host in self.hosts:
             for meter in ("cpu", "memory"):
                 host[meter] = [sum(server[meter][-1] or 0 for server in self.on(host))]
@@ -41,7 +42,7 @@ class Nodes:
         data = {"version": 1, "time": TIME, "interval": 10, "migrations": self.migrations}
         data |= {"hosts": self.hosts, "servers": list(self.servers.values())}
         settings = ReschedulingParameters.parse({"history_hours": 1} | parameters)
-        return reschedule(dsm.Snapshot.from_dict(data), self.requests, settings)
+        return reschedule(dsm.Snapshot.from_dict(data), self.requests, settings, capped)
 
     def do(self, step):
         if isinstance(step, Resize):
@@ -60,7 +61,7 @@ class Nodes:
 
 
 def notes(plan):
-    return " ".join(note.text for note in plan.notes)
+    return [note.reason for note in plan.notes]
 
 
 class LimitsTest(unittest.TestCase):
@@ -86,7 +87,7 @@ class LimitsTest(unittest.TestCase):
         self.nodes.add("web", "a", (0.1, 100))
         plan = self.nodes.plan(history_hours=None)
         self.assertEqual([], plan.steps)
-        self.assertIn("1 h of history, and 168 h are needed", notes(plan))
+        self.assertEqual([Container.CONTAINER_NOT_SHRUNK.code], [why.code for why in notes(plan)])
 
     def test_pressing_needs_no_history_and_gets_the_request_back(self):
         self.nodes.add("busy", "a", (0.99, 100), limits=(1, 500), samples=2)
@@ -101,7 +102,7 @@ class LimitsTest(unittest.TestCase):
     def test_on_a_full_node_it_gets_what_is_left(self):
         self.nodes.add("big", "a", (10, 3000), request=(10.5, 4096))
         self.nodes.add("web", "a", (1, 300), limits=(1, 500))
-        self.assertIn("No node has room for 4 vCPUs", notes(self.nodes.round()))
+        self.assertIn(Container.NO_NODE_HAS_ROOM(cpus=4, memory_mb=500), notes(self.nodes.round()))
         self.assertEqual(("a", 1.5, 500), self.nodes.state("web"))
 
     def test_what_is_stopped_or_stale_is_left_alone(self):
@@ -111,8 +112,15 @@ class LimitsTest(unittest.TestCase):
         plan = self.nodes.plan()
         self.assertEqual([], plan.steps)
         self.assertEqual(
-            "Left alone: it is exited. Left alone: it has no fresh sample.", notes(plan)
+            [Container.CONTAINER_NOT_RUNNING(state="exited"), Container.CONTAINER_UNMEASURED()],
+            notes(plan),
         )
+
+    def test_only_safe_mode_gives_a_lowered_hard_limit_back(self):
+        self.nodes.add("web", "a", (0.1, 100), limits=(1, 500), samples=2)
+        (step,) = self.nodes.plan(capped={"web"}).steps
+        self.assertEqual((500, Container.HARD_LIMIT_LOWERED()), (step.memory_mb, step.reason))
+        self.assertEqual([], self.nodes.plan(capped={"web"}, mode="paper").steps)
 
     def test_no_containers(self):
         self.assertEqual({"steps": [], "notes": []}, self.nodes.plan().to_dict())
@@ -143,21 +151,26 @@ class MovesTest(unittest.TestCase):
         self.nodes.other_cpus = {"a": 11, "b": 10}
         (move,) = self.nodes.plan().steps
         self.assertEqual("c", move.destination)
-        self.assertIn("too busy", move.reason)
+        self.assertEqual(Placing.PAST_CPU_LIMIT.code, move.reason.details["why"].code)
 
     def test_each_obstacle_is_named(self):
         failed = {"server": "web", "source": None, "destination": None, "status": "failed"}
-        for words, fields, migrations, parameters in (
-            ("it has a volume", {"movable": False, "why_fixed": "it has a volume"}, [], {}),
-            ("it is resting", {}, [failed | {"time": TIME}], {}),
-            ("this round has reached max_migrations", {}, [], {"max_migrations": 0}),
+        for why, fields, migrations, parameters in (
+            (
+                Rule.STATED(text="it has a volume"),
+                {"movable": False, "why_fixed": "it has a volume"},
+                [],
+                {},
+            ),
+            (Container.CONTAINER_COOLDOWN(), {}, [failed | {"time": TIME}], {}),
+            (Container.ROUND_FULL(), {}, [], {"max_migrations": 0}),
         ):
             nodes = Nodes()
             nodes.add("big", "a", (2, 3000))
             nodes.add("web", "b", (0.1, 100), **fields)
             nodes.migrations = migrations
             plan = nodes.plan(**parameters)
-            self.assertIn(f"Not moved: {words}", notes(plan))
+            self.assertIn(Container.CONTAINER_NOT_MOVED(why=why), notes(plan))
             self.assertEqual([Resize], list({type(step) for step in plan.steps}))
 
     def test_random_clusters_are_never_oversold_and_come_to_rest(self):

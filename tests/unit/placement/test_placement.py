@@ -8,6 +8,7 @@ from dsm.core import placement
 from dsm.core.errors import InvalidInput
 from dsm.core.model.records import Server
 from dsm.core.placement import formulas, peaks
+from dsm.core.reasons import Placing, Rule
 from dsm.core.strategies import STRATEGIES
 
 NEW = Server(id="new", host=None, vcpus=2, memory_mb=100)
@@ -52,7 +53,8 @@ class Judge(unittest.TestCase):
         self.assertEqual(("hot", "fits"), (paper.host, paper.text))
         self.assertAlmostEqual(0.55, paper.load)
         _, safe = placement.judge(cloud, NEW)
-        self.assertEqual("refused: its CPU use would be 110.0%, past the limit of 80%", safe.text)
+        self.assertFalse(safe.accepted)
+        self.assertEqual(Placing.PAST_CPU_LIMIT(share=1.1, limit=0.8), safe.reasons[0])
 
     def test_packing_and_spreading(self):
         cloud = snapshot(host("idle"), host("busy", 0.4, 0.4))
@@ -74,10 +76,15 @@ class Judge(unittest.TestCase):
     def test_the_last_resort_is_a_host_that_nova_allows(self):
         cloud = snapshot(host("off", enabled=False), host("hot", 0.9), host("hotter", 1))
         best, *others = placement.judge(cloud, NEW)
-        self.assertRegex(best.text, "^last resort: its CPU")
+        self.assertEqual(("hot", True), (best.host, best.accepted))
         self.assertEqual([False, False], [verdict.accepted for verdict in others])
-        self.assertEqual("refused: it is disabled", others[-1].text)
+        self.assertEqual([Rule.DISABLED()], others[-1].reasons)
         self.assertIsNone(choose(cloud, NEW, strict=True))
+
+    def test_a_pinned_server_does_not_mind_busy_cpus(self):
+        cloud = snapshot(host("a", 1, 0.1, resources={"PCPU": 4}))
+        pinned = Server(id="new", host=None, vcpus=2, memory_mb=9, resources={"VCPU": 0, "PCPU": 2})
+        self.assertEqual("a", choose(cloud, pinned, strict=True))
 
     def test_a_lack_of_memory_has_no_last_resort(self):
         self.assertIsNone(choose(snapshot(host("full", 0, 0.99)), NEW))

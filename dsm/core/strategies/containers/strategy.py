@@ -1,147 +1,149 @@
-"""Change each container's limits where it is, then move it if RAPD prefers another host."""
+"""Change each container's size where it is, then move it if RAPD prefers another host."""
 
 import collections
-import dataclasses
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 import numpy as np
-from msgspec.structs import replace
 
 from dsm.core.model.plan import Migrate, Plan, Resize
-from dsm.core.model.records import Server
+from dsm.core.model.resources import ROUNDING
 from dsm.core.model.snapshot import Snapshot
 from dsm.core.model.usage import Floats
 from dsm.core.placement import PlacementParameters
-from dsm.core.rules import ROUNDING, Rules
-from dsm.core.strategies.containers.hosts import OVERLOAD, Loads
-from dsm.core.strategies.containers.limits import STEPS_PER_UNIT, Limits
+from dsm.core.reasons import Container, Reason
+from dsm.core.search import choose_host
+from dsm.core.state import CloudState
+from dsm.core.strategies.containers.hosts import OVERLOAD, NodeLoads
 from dsm.core.strategies.containers.parameters import ReschedulingParameters
-from dsm.core.strategies.rightsize.advice import describe
+from dsm.core.strategies.containers.sizes import STEPS_PER_UNIT, ContainerSizes
 
 
 def reschedule(
     snapshot: Snapshot,
     requests: Mapping[str, tuple[float, float]],
     parameters: ReschedulingParameters,
+    capped: Collection[str] = (),
 ) -> Plan:
-    """Servers' sizes are their limits now, and `requests` the CPUs and MB first asked for."""
+    """Servers' sizes are what they count for now, and `requests` the CPUs and MB first asked for.
+
+    The `capped` have a hard memory limit under their request, which only paper mode allows.
+    """
     asked = np.array([requests[server.id] for server in snapshot.servers], float).reshape(-1, 2).T
-    round_ = _Round(snapshot, Limits(snapshot, asked, parameters), parameters)
-    round_.note_doubts()
-    round_.move(round_.resize_in_place())
-    return round_.plan
+    cloud = CloudState(snapshot)
+    planner = _Rescheduling(cloud, ContainerSizes(snapshot, asked, parameters), parameters)
+    planner.note_doubts()
+    planner.resize_in_place(capped if parameters.mode == "safe" else ())
+    planner.move()
+    return cloud.plan
 
 
-class _Round:
+class _Rescheduling:
     def __init__(
-        self, snapshot: Snapshot, limits: Limits, parameters: ReschedulingParameters
+        self, cloud: CloudState, sizes: ContainerSizes, parameters: ReschedulingParameters
     ) -> None:
-        self.plan = Plan()
-        self._snapshot, self._limits, self._parameters = snapshot, limits, parameters
-        self._loads = Loads(snapshot, limits.use, PlacementParameters(mode=parameters.mode))
-        self._resizes: dict[str, list[int]] = collections.defaultdict(list)  # A server's own.
+        self._cloud, self._sizes, self._parameters = cloud, sizes, parameters
+        self._servers, snapshot = cloud.snapshot.servers, cloud.snapshot
+        self._loads = NodeLoads(cloud, sizes.use, PlacementParameters(mode=parameters.mode))
+        self._resizes: dict[int, list[int]] = collections.defaultdict(list)  # A server's own.
         self._shrinks: dict[int, list[int]] = collections.defaultdict(list)  # A host's.
-        rest_s = 60 * parameters.rest_minutes
-        self._resting = {m.server for m in snapshot.migrations if snapshot.age(m.time) < rest_s}
+        cooldown_s = 60 * parameters.rest_minutes
+        self._cooling = {m.server for m in snapshot.migrations if snapshot.age(m.time) < cooldown_s}
 
     def note_doubts(self) -> None:
-        limits = self._limits
-        for n, server in enumerate(self._snapshot.servers):
+        sizes, note = self._sizes, self._cloud.plan.note
+        for n, server in enumerate(self._servers):
             if server.state != "active":
-                self.plan.note(server.id, f"Left alone: it is {server.state}.")
-            elif not limits.is_measured[n]:
-                self.plan.note(server.id, "Left alone: it has no fresh sample.")
-            elif doubts := [need.doubt(n) for need in limits.needs if not need.is_known[n]]:
-                self.plan.note(server.id, f"Not shrunk: {doubts[0]}.")
+                note(server.id, Container.CONTAINER_NOT_RUNNING(state=server.state))
+            elif not sizes.is_measured[n]:
+                note(server.id, Container.CONTAINER_UNMEASURED())
+            elif doubts := [doubt for need in sizes.needs if (doubt := need.doubt(n))]:
+                note(server.id, Container.CONTAINER_NOT_SHRUNK(why=doubts[0]))
 
-    def resize_in_place(self) -> Snapshot:
+    def resize_in_place(self, capped: Collection[str]) -> None:
         """Those that grow come last, and get as much as their host has left."""
-        snapshot, limits = self._snapshot, self._limits
-        free, servers = Rules(snapshot).free[:2], list(snapshot.servers)
-        grows = (limits.wanted > limits.now).sum(axis=0) > 0
-        for n in grows.argsort(kind="stable"):
-            host, now = snapshot.placement[n], limits.now[:, n]
-            room = np.maximum(free[:, host], 0) + ROUNDING
+        cloud, sizes = self._cloud, self._sizes
+        grows = (sizes.wanted > sizes.now).any(axis=0)
+        for n in grows.argsort(kind="stable").tolist():
+            host, now = cloud.placement[n], sizes.now[:, n]
+            room = np.maximum(cloud.free[:2, host], 0) + ROUNDING
             room = np.floor(room * STEPS_PER_UNIT) / STEPS_PER_UNIT
-            size = np.minimum(limits.wanted[:, n], now + room).round(6)
-            if not np.allclose(size, now):
-                step = self._resize(n, size, self._shrinks[host] if grows[n] else [])
-                self._resizes[servers[n].id].append(step)
-                if (size < now).any():
-                    self._shrinks[host].append(step)
-                free[:, host] -= size - now
-                servers[n] = _sized(servers[n], size)
-        return dataclasses.replace(snapshot, servers=servers)
-
-    def move(self, snapshot: Snapshot) -> None:
-        """Containers of the emptiest hosts choose first, so that those hosts end up empty."""
-        rules, limits, loads = Rules(snapshot), self._limits, self._loads
-        for n in loads.fullness[snapshot.placement].argsort(kind="stable"):
-            server, home = snapshot.servers[n], snapshot.placement[n]
-            if not (limits.is_measured[n] and loads.is_measured[home]):
+            size = np.minimum(sizes.wanted[:, n], now + room).round(6)
+            if np.allclose(size, now) and self._servers[n].id not in capped:
                 continue
-            whole = _sized(server, limits.wanted[:, n])
-            is_cramped = not np.allclose(whole.size, server.size)
-            choice = self._better_host(n, whole, is_cramped, rules)
-            if choice is None:
-                if is_cramped:
-                    self.plan.note(server.id, f"No node has room for {describe(*whole.size[:2])}.")
-            elif obstacle := rules.why_fixed(server) or self._why_wait(server):
-                self.plan.note(server.id, f"Not moved: {obstacle}.")
-            else:
-                host, reason = choice
-                step = Migrate(
-                    server=server.id,
-                    source=snapshot.hosts[home].name,
-                    destination=snapshot.hosts[host].name,
-                    after=self._resizes[server.id] + self._shrinks[host],
-                    reason=reason,
-                )
-                self.plan.add(step)
-                rules.claim(whole, host)
-                loads.move(limits.use[:, n], home, host)
-                if is_cramped:
-                    self._resize(n, limits.wanted[:, n], [step.id])
+            step = self._resize(n, size, self._shrinks[host] if grows[n] else [])
+            self._resizes[n].append(step)
+            if (size < now).any():
+                self._shrinks[host].append(step)
+            cloud.resize(n, size)
 
-    def _better_host(
-        self, n: int, server: Server, is_cramped: bool, rules: Rules
-    ) -> tuple[int, str] | None:
-        loads, home = self._loads, self._snapshot.placement[n]
-        verdict = loads.assess(self._limits.use[:, n], home)
-        scores = verdict.scores.sum(axis=0)
-        fits = rules.in_service & rules.allows(server, rules.all_hosts)
-        fits &= loads.is_measured & (verdict.overload <= 0)
+    def move(self) -> None:
+        """Containers of the emptiest hosts choose first, so that those hosts end up empty."""
+        cloud = self._cloud
+        for n in self._loads.fullness()[cloud.placement].argsort(kind="stable").tolist():
+            if self._sizes.is_measured[n] and cloud.samples.host_is_measured[cloud.placement[n]]:
+                with cloud.trial() as trial:
+                    if self._try_move(n):
+                        trial.commit()
+
+    def _try_move(self, n: int) -> bool:
+        cloud, server, wanted = self._cloud, self._servers[n], self._sizes.wanted[:, n]
+        is_cramped = not np.allclose(wanted, cloud.demand(server)[:2])
+        cloud.resize(n, wanted)
+        host, reason = self._better_host(n, is_cramped)
+        if host is None:
+            if is_cramped:
+                cpus, memory_mb = wanted.tolist()
+                cloud.plan.note(
+                    server.id, Container.NO_NODE_HAS_ROOM(cpus=cpus, memory_mb=memory_mb)
+                )
+            return False
+        if obstacle := cloud.why_fixed(server) or self._why_wait(n):
+            cloud.plan.note(server.id, Container.CONTAINER_NOT_MOVED(why=obstacle))
+            return False
+        step = Migrate(
+            server=server.id,
+            source=cloud.name(cloud.placement[n]),
+            destination=cloud.name(host),
+            after=self._resizes[n] + self._shrinks[host],
+            reason=reason,
+        )
+        cloud.apply(step)
         if is_cramped:
-            reason = "Its node has no room to raise its limits."
+            self._resize(n, wanted, [step.id])
+        return True
+
+    def _better_host(self, n: int, is_cramped: bool) -> tuple[int | None, Reason]:
+        cloud, home = self._cloud, self._cloud.placement[n]
+        verdict, fullness = self._loads.assess(n), self._loads.fullness()
+        scores = verdict.scores.sum(axis=0)
+        fits = cloud.in_service & cloud.samples.host_is_measured & (verdict.overload <= 0)
+        if is_cramped:
+            reason = Container.NODE_CRAMPED()
         elif verdict.overload[home] > OVERLOAD:
-            reason = f"Its node is too busy: {next(verdict.reasons(home))}."
+            reason = Container.NODE_BUSY(why=next(verdict.reasons(home)))
         else:
             # Only ever towards a fuller host, so that no two hosts trade containers for good.
-            fits &= (scores > scores[home]) & (loads.fullness >= loads.fullness[home])
-            fits &= self._limits.is_known[n]
-            reason = "RAPD packs it there at its measured size."
-        return (int(np.where(fits, scores, -np.inf).argmax()), reason) if fits.any() else None
+            fits &= (scores > scores[home]) & (fullness >= fullness[home]) & self._sizes.is_known[n]
+            reason = Container.NODE_PREFERRED()
+        return choose_host(cloud, self._servers[n], np.flatnonzero(fits), (-scores).take), reason
 
-    def _why_wait(self, server: Server) -> str | None:
-        if server.id in self._resting:
-            return "it is resting after a move, or a try at one"
-        if len(self.plan.of(Migrate)) >= self._parameters.max_migrations:
-            return "this round has reached max_migrations"
+    def _why_wait(self, n: int) -> Reason | None:
+        if self._servers[n].id in self._cooling:
+            return Container.CONTAINER_COOLDOWN()
+        if len(self._cloud.plan.of(Migrate)) >= self._parameters.max_migrations:
+            return Container.ROUND_FULL()
         return None
 
     def _resize(self, n: int, size: Floats, after: list[int]) -> int:
-        limits = self._limits
-        if (limits.presses[:, n] & (size > limits.now[:, n])).any():
-            reason = "It presses on its limits."
+        sizes, server = self._sizes, self._servers[n].id
+        if np.allclose(size, sizes.now[:, n]):
+            reason = Container.HARD_LIMIT_LOWERED()
+        elif (sizes.presses[:, n] & (size > sizes.now[:, n])).any():
+            reason = Container.CONTAINER_PRESSES()
         else:
-            cpu, memory = (need.peak[n] for need in limits.needs)
-            reason = f"Its peaks were {cpu:.2f} CPUs and {memory:,.0f} MB."
+            cpu, memory = (float(need.peak[n]) for need in sizes.needs)
+            reason = Container.CONTAINER_PEAKS(cpus=cpu, memory_mb=memory)
         vcpus, memory_mb = size.tolist()
-        server = self._snapshot.servers[n].id
-        return self.plan.add(
+        return self._cloud.apply(
             Resize(server=server, vcpus=vcpus, memory_mb=memory_mb, after=[*after], reason=reason)
         )
-
-
-def _sized(server: Server, size: Floats) -> Server:
-    return replace(server, vcpus=float(size[0]), memory_mb=float(size[1]))

@@ -1,4 +1,4 @@
-"""The limits that running containers should have. Rows are CPUs and MB, columns containers."""
+"""The sizes that running containers should have. Rows are CPUs and MB, columns containers."""
 
 import numpy as np
 
@@ -14,7 +14,7 @@ WORTH_SHRINKING = 0.9  # To this share of the limit or less, or noise would chan
 STEPS_PER_UNIT = np.array([100, 1])  # A limit is in hundredths of a CPU, and whole MB.
 
 
-class Limits:
+class ContainerSizes:
     """The sizing rule, for a limit that changes at no cost and binds at once."""
 
     def __init__(
@@ -31,7 +31,7 @@ class Limits:
         self.is_measured: Mask = running & is_fresh(use.cpu) & is_fresh(use.memory)
 
         peak = np.array([recent_peak(use.cpu), recent_peak(use.memory)])
-        # A burst of CPU only waits its turn, while a burst of memory is killed.
+        # A burst of CPU only waits its turn, while a burst of memory has to fit.
         self.use: Floats = np.array([recent_mean(use.cpu), peak[1]])
         self.presses: Mask = self.use >= PRESSING * self.now
 
