@@ -9,19 +9,19 @@ from dsm.core.model.snapshot import Snapshot
 from dsm.core.model.usage import Floats, last_columns, latest
 
 
-def unblend(snapshot: Snapshot) -> Snapshot:
+def correct_for_migrations(snapshot: Snapshot) -> Snapshot:
     """Make the first sample after a move show the new placement, as a snapshot promises.
 
     CPU and network use are rates, so that sample still holds part of the old one. Left as it is,
     a host that was just relieved would look hot, and lose another server.
     """
     hosts, servers = snapshot.host_use, snapshot.server_use
-    cpu = _unblended(snapshot, hosts.cpu, servers.cpu)
-    network = _unblended(snapshot, hosts.network, servers.network)
+    cpu = _corrected(snapshot, hosts.cpu, servers.cpu)
+    network = _corrected(snapshot, hosts.network, servers.network)
     return dataclasses.replace(snapshot, host_use=hosts._replace(cpu=cpu, network=network))
 
 
-def _unblended(snapshot: Snapshot, of_hosts: Floats, of_servers: Floats) -> Floats:
+def _corrected(snapshot: Snapshot, of_hosts: Floats, of_servers: Floats) -> Floats:
     totals, samples = of_hosts.copy(), of_hosts.shape[1]
     for move in snapshot.migrations:
         server = snapshot.server_index.get(move.server)

@@ -13,7 +13,7 @@ from dsm.core.model.records import Group, Host, Migration, Server
 from dsm.core.model.snapshot import Snapshot
 from dsm.core.model.usage import Usage
 from dsm.openstack.api import Document
-from dsm.openstack.blends import unblend
+from dsm.openstack.blends import correct_for_migrations
 from dsm.openstack.cloud import Cloud
 from dsm.openstack.flavors import with_flavors
 from dsm.openstack.hosts import Node, as_hosts, read_nodes
@@ -21,7 +21,7 @@ from dsm.openstack.migrations import as_migrations
 from dsm.openstack.mirror import Mirror
 from dsm.openstack.servers import HOST, as_group, as_server, hinted_groups
 from dsm.telemetry.base import Telemetry, Window
-from dsm.telemetry.store import Store
+from dsm.telemetry.cpusets import less_pinned_use
 
 # The longest that a server or host can be told to rest, and so the least that is remembered.
 MEMORY = timedelta(hours=12)
@@ -57,8 +57,8 @@ class Inventory:
         snapshot = self.snapshot(window, host_use, telemetry.server_use(self.servers, window))
         resident = telemetry.resident(self.servers, window.last(RESIDENT_S))
         snapshot = dataclasses.replace(snapshot, resident=resident)
-        # A store works its samples out from counters. The sandbox's are of one instant.
-        return unblend(snapshot) if isinstance(telemetry, Store) else snapshot
+        snapshot = less_pinned_use(snapshot)
+        return correct_for_migrations(snapshot) if telemetry.averaged else snapshot
 
 
 def take_snapshot(cloud: Cloud, telemetry: Telemetry, window: Window, settings: Any) -> Snapshot:

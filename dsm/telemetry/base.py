@@ -50,8 +50,11 @@ class LoadSource(abc.ABC):
 class Telemetry(LoadSource):
     """A source with history, which feeds the strategies too."""
 
+    averaged = False  # Whether a sample of CPU is the mean of its interval, or of one instant.
+
     @abc.abstractmethod
-    def host_use(self, hosts: Sequence[Host], window: Window) -> Usage: ...
+    def host_use(self, hosts: Sequence[Host], window: Window) -> Usage:
+        """CPU is the busy cores among those that Nova gives to servers, shared or dedicated."""
 
     @abc.abstractmethod
     def server_use(self, servers: Sequence[Server], window: Window) -> Usage: ...

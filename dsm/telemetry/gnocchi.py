@@ -15,10 +15,12 @@ from dsm.telemetry import connection, grid, options
 from dsm.telemetry.base import Reading, Window
 from dsm.telemetry.connection import Connection, Refused
 from dsm.telemetry.names import match_hosts
-from dsm.telemetry.store import Meter, Store, check_single
+from dsm.telemetry.store import POLLING_INTERVAL_S, Meter, Store, check_single
 
 MEASURES_A_REPLY = 1_000_000  # Gnocchi builds a reply from Python objects, so keep it modest.
 SERVERS_A_REQUEST = 2_500
+HOST_CPU = Meter("(metric compute.node.cpu.percent mean)", polled=True, scale=0.01)
+HOST_IOWAIT = HOST_CPU._replace(query="(metric compute.node.cpu.iowait.percent mean)")
 
 _Measures = list[tuple[datetime, float, float]]  # Start of the period, its length, the value.
 _Named = dict[str, msgspec.Raw]
@@ -39,6 +41,13 @@ class _LooseReply(msgspec.Struct):
 
 
 class Gnocchi(Store):
+    @property
+    def granularity_s(self) -> float:
+        return self.settings.polling_interval or POLLING_INTERVAL_S
+
+    def polling_interval(self, window: Window) -> float:
+        return self.granularity_s
+
     def connect(self, keystone: Session | None) -> Connection:
         return connection.through_keystone(
             self.conf,
@@ -49,20 +58,20 @@ class Gnocchi(Store):
             region_name=options.of_watcher(self.conf, "gnocchi_client", "region_name"),
         )
 
-    def default_meters(self) -> dict[str, Meter]:
+    def default_meters(self) -> tuple[dict[str, Meter], dict[str, Meter]]:
         """Ceilometer does not measure a host's memory."""
         return {
-            "host_cpu": Meter("(metric compute.node.cpu.percent mean)", polled=True, scale=0.01),
+            "host_cpu": HOST_CPU,
             "server_cpu": Meter("(metric cpu mean)", polled=True, counter=True, scale=1e-9),
             "server_memory": Meter("(metric memory.usage mean)", polled=True),
             "server_resident": Meter("(metric memory.resident mean)", polled=True),
-        }
+        }, {}
 
     def own_meter(self, name: str, query: str) -> Meter:
         return Meter(query, polled=True)
 
     def readings(self) -> dict[str, Reading]:
-        period = self.settings.polling_interval
+        period = self.granularity_s
         window = Window(datetime.now(timezone.utc), period, 3)
         meter = self.meters["host_cpu"]
         hosts = self._of_hosts(meter, window)
@@ -98,7 +107,7 @@ class Gnocchi(Store):
             for row, name in zip(matrix, names, strict=True):
                 row[:] = hosts[aliases[name]] if name in aliases else np.nan
             return matrix
-        polls = window.samples * window.interval / self.settings.polling_interval
+        polls = window.samples * window.interval / self.granularity_s
         count = max(1, min(SERVERS_A_REQUEST, int(MEASURES_A_REPLY / polls)))
         for start in range(0, len(names), count):
             batch = names[start : start + count]
@@ -109,6 +118,10 @@ class Gnocchi(Store):
 
     def _of_hosts(self, meter: Meter, window: Window) -> dict[str, Floats]:
         found, resources = self._of_resources(meter, "nova_compute", {}, window)
+        if meter is HOST_CPU:  # Nova counts the wait for a disk as use.
+            waits, _ = self._of_resources(HOST_IOWAIT, "nova_compute", {}, window)
+            for key in found.keys() & waits.keys():
+                found[key] = (found[key] - np.nan_to_num(waits[key])).clip(0)
         hosts: dict[str, Floats] = {}
         for resource in resources:
             # Ceilometer stores the notification's publisher. A renamed node leaves two resources.
@@ -139,7 +152,7 @@ class Gnocchi(Store):
         return dict(zip(reply.measures, rows, strict=True)), reply.references
 
     def _aggregates(self, body: Any, window: Window, shape: Any, details: bool = False) -> Any:
-        period = self.settings.polling_interval
+        period = self.granularity_s
         periods = self._periods(window)
         params = {"start": periods[0], "stop": periods[-1] + period, "granularity": f"{period:g}"}
         try:
@@ -156,7 +169,7 @@ class Gnocchi(Store):
 
     def _periods(self, window: Window) -> Floats:
         """The start of the archive's period that each moment falls in."""
-        period = self.settings.polling_interval
+        period = self.granularity_s
         return grid.moments(window) // period * period
 
 

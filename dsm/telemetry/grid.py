@@ -1,6 +1,7 @@
 """Arithmetic on samples that lie on a regular grid of moments. NaN is a missing sample."""
 
 import math
+from fractions import Fraction
 
 import numpy as np
 
@@ -19,6 +20,18 @@ def in_whole_polls(window: Window, polling_interval: float) -> Window:
     """A window that covers this one, with the same number of polls between any two moments."""
     interval = polling_interval * max(1, round(window.interval / polling_interval))
     return Window(window.end, interval, _steps(window.samples - 1, window.interval, interval) + 1)
+
+
+def polling_period(times: Floats, counter: Floats) -> float | None:
+    """From a counter as it was scraped: the least whole number of scrapes that is whole polls."""
+    gaps = np.diff(times[1:][np.diff(counter) != 0])
+    if not gaps.size:
+        return None
+    scrape_s = float(np.median(np.diff(times)))
+    # A poll shows up to a scrape late. A longer gap is a missed poll.
+    usual_s = gaps[gaps < np.median(gaps) + 1.5 * scrape_s].mean()
+    scrapes = max(1, Fraction(usual_s / scrape_s).limit_denominator(3).numerator)
+    return scrapes * (round(scrape_s) or scrape_s)
 
 
 def resampled(matrix: Floats, interval: float, window: Window) -> Floats:

@@ -44,4 +44,9 @@ def driver_name(conf: cfg.ConfigOpts) -> str:
     if own.driver or own.url:
         return own.driver or "prometheus"
     datasources = options.of_watcher(conf, "watcher_datasources", "datasources") or ()
+    if datasources and options.of_watcher(conf, "prometheus_client", "host"):
+        # Watcher's default list begins with Gnocchi, whether or not the cloud has one.
+        origin = conf.get_location("datasources", "watcher_datasources").location
+        if origin is cfg.Locations.opt_default:
+            return "prometheus"
     return next((d for d in datasources if d in ("prometheus", "aetos", "gnocchi")), "prometheus")

@@ -1,8 +1,12 @@
 """Nova and a source of measurements may each know a host by its short or its full name."""
 
 import collections
+import functools
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
+
+# Where deployments put a host's name. `nodename` is the kernel's, which is Nova's default too.
+NAME_LABELS = ("fqdn", "nodename", "hostname", "host", "node", "instance")
 
 
 def match_hosts(hosts: Iterable[str], known: Iterable[str]) -> dict[str, str]:
@@ -25,6 +29,33 @@ def match_hosts(hosts: Iterable[str], known: Iterable[str]) -> dict[str, str]:
     return matches
 
 
+def name_series(series: Sequence[Mapping[str, str]], label: str) -> dict[str, list[int]]:
+    """The numbers of the series that each name stands for, given their labels.
+
+    `label` is trusted. The usual others add names that are new and belong to one machine.
+    """
+    named = by_label(series, label)
+    for other in NAME_LABELS:
+        earlier = _by_first_label(named)
+        for name, numbers in by_label(series, other).items():
+            plain = _plain(name)
+            namesakes = earlier.get(plain.partition(".")[0], ())
+            known = any(plain == _plain(one) or _one_extends_other(name, one) for one in namesakes)
+            machines = {(series[n].get(label), series[n].get("instance")) for n in numbers}
+            if not known and not _is_address(plain) and len(machines) == 1:
+                named[name] = numbers
+    return named
+
+
+def by_label(series: Sequence[Mapping[str, str]], label: str) -> dict[str, list[int]]:
+    """The numbers of the series that have each value of the label."""
+    groups: dict[str, list[int]] = {}
+    for number, labels in enumerate(series):
+        if label in labels:
+            groups.setdefault(labels[label], []).append(number)
+    return groups
+
+
 def _by_first_label(names: Iterable[str]) -> dict[str, list[str]]:
     groups = collections.defaultdict(list)
     for name in set(names):
@@ -33,6 +64,7 @@ def _by_first_label(names: Iterable[str]) -> dict[str, list[str]]:
     return groups
 
 
+@functools.lru_cache(100_000)
 def _plain(name: str) -> str:
     return re.sub(r"\.?(:\d+)?$", "", name.lower())
 

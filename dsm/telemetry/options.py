@@ -14,7 +14,7 @@ TIMEOUT_S = 60
 
 _LABEL: Any = cfg.types.String(regex=r"^[a-zA-Z_][a-zA-Z0-9_]*$")
 _QUERIES = {
-    "host_cpu": "each host's CPU use, from 0 to 1",
+    "host_cpu": "the use of all of each host's CPUs, from 0 to 1",
     "host_memory": "each host's MB in use",
     "host_network": "each host's Mbit/s, in and out together",
     "server_cpu": "each server's cores busy",
@@ -44,14 +44,15 @@ OPTIONS = [
     ),
     cfg.StrOpt(
         "server_metrics",
-        default="ceilometer",
         choices=["ceilometer", "libvirt"],
-        help="Whose series in Prometheus describe the servers: Ceilometer's or libvirt-exporter's.",
+        help="Read servers from only these series in Prometheus. By default Ceilometer's, and a "
+        "libvirt exporter's for what those miss.",
     ),
     cfg.Opt(
         "host_label",
         type=_LABEL,
-        help="The Prometheus label that holds a host's name. By default Watcher's, or else fqdn.",
+        help="The Prometheus label that holds a host's name. By default Watcher's, or else fqdn. "
+        "The name in node_uname_info and the usual labels are tried after it.",
     ),
     cfg.Opt(
         "server_label",
@@ -68,10 +69,10 @@ OPTIONS = [
     ),
     cfg.FloatOpt(
         "polling_interval",
-        default=300,
         min=0.1,
         max=86400,
-        help="Seconds between Ceilometer's polls. With Gnocchi, the archive's granularity.",
+        help="Seconds between Ceilometer's polls. By default as Prometheus's series show it. With "
+        "Gnocchi, the archive's granularity, by default 300.",
     ),
     *(
         cfg.StrOpt(
@@ -82,6 +83,15 @@ OPTIONS = [
         for meter, gives in _QUERIES.items()
     ),
 ]
+
+# Of Watcher's [dsm] section. `dsm check` reads it too.
+SAMPLE_INTERVAL = cfg.IntOpt(
+    "sample_interval",
+    default=300,
+    min=1,
+    max=3600,
+    help="Seconds between the samples on which servers are moved and resized.",
+)
 
 
 def register(conf: cfg.ConfigOpts) -> None:
@@ -120,7 +130,7 @@ def of_watcher(conf: cfg.ConfigOpts, group: str, name: str) -> Any:
 def check(conf: cfg.ConfigOpts) -> None:
     check_values(conf, GROUP)
     for name in ("timeout", "scrape_interval", "polling_interval"):
-        if not 0 < conf[GROUP][name] < math.inf:
+        if (seconds := conf[GROUP][name]) is not None and not 0 < seconds < math.inf:
             raise InvalidInput(f"The [{GROUP}] option {name} must be a number of seconds above 0.")
 
 

@@ -2,6 +2,8 @@
 
 import collections
 import math
+import re
+import statistics
 from collections.abc import Sequence
 from datetime import timedelta
 
@@ -11,19 +13,27 @@ from keystoneauth1.session import Session
 from oslo_config import cfg
 
 from dsm.core.errors import InvalidInput
-from dsm.core.model.usage import Floats
+from dsm.core.model.records import Host
+from dsm.core.model.usage import Floats, Mask
 from dsm.telemetry import connection, grid, options, promql
 from dsm.telemetry.base import Reading, Window
 from dsm.telemetry.connection import Connection, Refused
-from dsm.telemetry.names import match_hosts
-from dsm.telemetry.store import Meter, Store, check_single
+from dsm.telemetry.names import by_label, match_hosts, name_series
+from dsm.telemetry.store import POLLING_INTERVAL_S, Meter, Store, check_single
 
 SAMPLES_A_REPLY = 4_200_000  # About 130 MB of JSON.
 FIRST_SLICE = 420  # Samples a series, before a reply has shown how many series there are.
+SURVEY_S = 3600  # How far back DSM looks to learn how a cloud is measured, and how often.
+SERVERS_SURVEYED = 15
+
+_TOO_LARGE = re.compile("too many samples|search.max(Samples|Points)|not enough memory")
+_PLAIN_ID = re.compile(r"[\w-]+", re.ASCII).fullmatch  # It can mean nothing else in a query.
+
+Labels = dict[str, str]
 
 
 class _Series(msgspec.Struct):
-    metric: dict[str, str]
+    metric: Labels
     # Left as text, since Python's objects for a whole reply would take gigabytes.
     values: msgspec.Raw = msgspec.Raw()
     value: tuple[float, str] = (0, "NaN")
@@ -54,6 +64,8 @@ class Prometheus(Store):
             "server": self.settings.server_label or server_label,
         }
         self.shortest_range_s = 2.5 * self.settings.scrape_interval  # A rate needs two samples.
+        self._polling = 0.0, -math.inf  # Ceilometer's interval, and when it was found.
+        self._cpus: dict[str, float] = {}  # By Prometheus's name for a host.
 
     def of_watcher(self, name: str) -> str | None:
         return options.of_watcher(self.conf, self.watcher_group, name)
@@ -78,8 +90,10 @@ class Prometheus(Store):
             keyfile=self.of_watcher("keyfile"),
         )
 
-    def default_meters(self) -> dict[str, Meter]:
-        return promql.HOST_METERS | promql.SERVER_METERS[self.settings.server_metrics]
+    def default_meters(self) -> tuple[dict[str, Meter], dict[str, Meter]]:
+        chosen, kinds = self.settings.server_metrics, promql.SERVER_METERS
+        further = {} if chosen else dict(kinds["libvirt"])
+        return promql.HOST_METERS | kinds[chosen or "ceilometer"], further
 
     def own_meter(self, name: str, query: str) -> Meter:
         if "[<range>]" not in query:
@@ -90,31 +104,78 @@ class Prometheus(Store):
         return Meter(query)
 
     def readings(self) -> dict[str, Reading]:
-        label = self.labels["host"]
-        queries = {name: self.meters[name].query for name in promql.HOST_METERS} | promql.READINGS
-        if self.settings.host_memory_query:
-            del queries["free_huge_pages_mb"]
-        query = promql.filled(promql.together(queries, "dsm"), label, self.shortest_range_s)
-        hosts: dict[str, dict[str, float]] = collections.defaultdict(dict)
-        for series in self._query(query):
-            if label in series.metric and 0 <= (value := float(series.value[1])) < math.inf:
-                hosts[series.metric[label]][series.metric["dsm"]] = value
-        return {name: self._reading(values) for name, values in hosts.items()}
+        queries = {name: self.meters[name].query for name in ("host_cpu", "host_memory")}
+        query = promql.together(queries | promql.READINGS, "dsm")
+        found = self._at(query, "host", self.shortest_range_s)
+        named = self._hosts_in([series.metric for series in found], found)
+        return {name: self._reading([found[n] for n in numbers]) for name, numbers in named.items()}
 
-    def _reading(self, values: dict[str, float]) -> Reading:
+    def _reading(self, found: list[_Series]) -> Reading:
+        samples = collections.defaultdict(list)
+        for series in found:
+            if 0 <= (value := float(series.value[1])) < math.inf:
+                samples[series.metric["dsm"]].append(value)
+        values = collections.defaultdict(lambda: math.nan, {k: max(v) for k, v in samples.items()})
+        if self.meters["host_cpu"].per_cpu:
+            values["host_cpu"] /= values["cpus"]
+
         def share(*names: str) -> float:
-            shares = [min(values[name], 1) for name in names if values.get(name, 2) <= 1.05]
-            return max(shares, default=math.nan)
+            return max((min(values[n], 1) for n in names if values[n] <= 1.05), default=math.nan)
 
         return Reading(
-            age_s=values.get("age_s", self.shortest_range_s),
+            age_s=min(samples["age_s"], default=self.shortest_range_s),
             cpu_share=share("host_cpu"),
-            memory_used_mb=values.get("host_memory", math.nan)
-            - values.get("free_huge_pages_mb", 0),
-            memory_total_mb=values.get("total_mb", math.nan),
+            memory_used_mb=values["host_memory"],
+            memory_total_mb=values["total_mb"],
             disk_share=share("disk_share"),
             network_share=share("receive_share", "transmit_share"),
+            cpus=values["cpus"],
         )
+
+    def polling_interval(self, window: Window) -> float:
+        """As set, or else as a few servers' counters show it."""
+        if self.settings.polling_interval:
+            return self.settings.polling_interval
+        end, label = window.end.timestamp(), self.labels["server"]
+        if abs(end - self._polling[1]) > SURVEY_S:
+            moving = self._at("changes(ceilometer_cpu[<range>]) > 1", "server", 2 * SURVEY_S, end)
+            ids = sorted(filter(_PLAIN_ID, by_label([series.metric for series in moving], label)))
+            few = "|".join(ids[:: len(ids) // SERVERS_SURVEYED + 1])
+            query = f'ceilometer_cpu{{<label>=~"{few}"}}[<range>]'
+            counters = self._at(query, "server", 2 * SURVEY_S, end) if ids else []
+            periods = [grid.polling_period(*series.samples()) for series in counters]
+            if not any(periods):
+                return POLLING_INTERVAL_S
+            self._polling = statistics.median_low(filter(None, periods)), end
+        return self._polling[0]
+
+    def cpu_counts(self, hosts: Sequence[Host], measured: Mask, window: Window) -> Floats:
+        def known() -> Floats:
+            aliases = match_hosts((host.name for host in hosts), self._cpus)
+            return np.array([self._cpus.get(aliases.get(host.name, ""), np.nan) for host in hosts])
+
+        # Counting reads a series for each CPU, so it is done only when a count is in doubt.
+        if (measured & ~(known() >= [host.cpus for host in hosts])).any():
+            self._count_cpus(window.end.timestamp())
+        return known()
+
+    def _count_cpus(self, end: float) -> float:
+        """Remember each host's, and return how many there are in all."""
+        found = self._at(promql.CPU_COUNT, "host", SURVEY_S, end)
+        counts = np.array([float(series.value[1]) for series in found])
+        unames = self._at(promql.UNAME, "host", SURVEY_S, end)
+        named = self._hosts_in([series.metric for series in found], unames)
+        self._cpus = {name: counts[numbers].max() for name, numbers in named.items()}
+        return counts.sum()
+
+    def _hosts_in(self, found: list[Labels], unames: list[_Series]) -> dict[str, list[int]]:
+        nodenames = {
+            series.metric.get("instance"): {"nodename": series.metric["nodename"]}
+            for series in unames
+            if "nodename" in series.metric
+        }
+        labelled = [nodenames.get(labels.get("instance", ""), {}) | labels for labels in found]
+        return name_series(labelled, self.labels["host"])
 
     def series(self, query: str, window: Window) -> Floats:
         # An operator's query cannot be shifted, so its history lies on Prometheus's own grid,
@@ -136,63 +197,72 @@ class Prometheus(Store):
 
     def fetch(self, meter: Meter, owner: str, names: Sequence[str], window: Window) -> Floats:
         """Go back through the window in slices that both sides can hold."""
+        last, span_s = window.end.timestamp(), window.samples * window.interval
+        series, unames = len(names), []
+        if owner == "host":
+            unames = self._at(promql.UNAME, owner, max(span_s, self.shortest_range_s), last)
+        if meter.per_cpu and span_s > 2 * SURVEY_S:
+            # Prometheus holds each CPU's rates before it adds them up.
+            series = max(series, int(self._count_cpus(last)))
         matrix = np.full((len(names), window.samples), np.nan)
         stop, most = window.samples, window.samples
-        length = min(FIRST_SLICE, SAMPLES_A_REPLY // len(names))
+        length = min(FIRST_SLICE, SAMPLES_A_REPLY // series)
         while stop > 0:
             length = max(1, min(length, most, stop))
             end = window.end - timedelta(seconds=(window.samples - stop) * window.interval)
             try:
-                known, samples = self._slice(meter, owner, Window(end, window.interval, length))
+                found, samples = self._slice(meter, owner, Window(end, window.interval, length))
             except Refused as error:
-                if length == 1 or "too many samples" not in str(error):
+                if length == 1 or not _TOO_LARGE.search(str(error)):
                     raise
                 most = (length + 1) // 2
                 continue
-            _put_in_rows(matrix[:, stop - length : stop], names, owner, known, samples)
+            if owner == "host":
+                named = self._hosts_in(found, unames)
+                named = {host: named[alias] for host, alias in match_hosts(names, named).items()}
+            else:
+                named = by_label(found, self.labels[owner])
+            for row, name in zip(matrix[:, stop - length : stop], names, strict=True):
+                if numbers := named.get(name):
+                    one = (
+                        samples[numbers[0]]
+                        if len(numbers) == 1
+                        else grid.liveliest(samples[numbers])
+                    )
+                    row[:] = one[grid.LEAD :]
             stop -= length
-            length = SAMPLES_A_REPLY // max(len(known), len(names))
+            length = SAMPLES_A_REPLY // max(len(found), series)
         return matrix
 
-    def _slice(self, meter: Meter, owner: str, window: Window) -> tuple[list[str], Floats]:
+    def _slice(self, meter: Meter, owner: str, window: Window) -> tuple[list[Labels], Floats]:
         # A subquery's moments are multiples of its step. To end on the window's last moment,
         # ask for the next multiple, and set every selector back by the difference.
         step_ms, end_ms = round(window.interval * 1000), round(window.end.timestamp() * 1000)
         offset_ms = -end_ms % step_ms
         range_s = max(window.interval, self.shortest_range_s)
-        if meter.polled:
-            range_s = self.settings.polling_interval
-        label = self.labels[owner]
-        query = promql.filled(meter.query, label, range_s, offset_ms)
+        query = promql.filled(meter.query, self.labels[owner], range_s, offset_ms)
         found, samples = self._history(
             query, end_ms + offset_ms, step_ms, window.samples + grid.LEAD
         )
-        samples = grid.rates(samples, window.interval) if meter.counter else grid.amounts(samples)
-        return [labels.get(label, "") for labels in found], samples
+        return found, grid.rates(samples, window.interval) if meter.counter else grid.amounts(
+            samples
+        )
 
     def _history(
         self, query: str, end_ms: int, step_ms: int, length: int
-    ) -> tuple[list[dict[str, str]], Floats]:
+    ) -> tuple[list[Labels], Floats]:
         found = self._query(promql.over_time(query, step_ms, length), end_ms / 1000)
-        matrix = np.full((len(found), length), np.nan)
+        matrix = np.full((len(found), length + 1), np.nan)
         for row, series in zip(matrix, found, strict=True):
             times, values = series.samples()
             row[np.rint((times * 1000 - end_ms) / step_ms).astype(int) - 1] = values
-        return [series.metric for series in found], matrix
+        return [series.metric for series in found], matrix[:, 1:]
+
+    def _at(
+        self, query: str, owner: str, range_s: float, time: float | None = None
+    ) -> list[_Series]:
+        return self._query(promql.filled(query, self.labels[owner], range_s), time)
 
     def _query(self, query: str, time: float | None = None) -> list[_Series]:
         params = {"query": query, "time": time and f"{time:.3f}"}
         return self.connection.call("GET", "/api/v1/query", _Reply, params=params).data.result
-
-
-def _put_in_rows(
-    matrix: Floats, names: Sequence[str], owner: str, known: Sequence[str], samples: Floats
-) -> None:
-    series_of = collections.defaultdict(list)
-    for number, name in enumerate(known):
-        series_of[name].append(number)
-    aliases = match_hosts(names, known) if owner == "host" else {name: name for name in names}
-    for row, name in zip(matrix, names, strict=True):
-        if numbers := series_of.get(aliases.get(name)):  # type: ignore[arg-type]
-            merged = samples[numbers[0]] if len(numbers) == 1 else grid.liveliest(samples[numbers])
-            row[:] = merged[grid.LEAD :]

@@ -9,37 +9,44 @@ from keystoneauth1.session import Session
 from oslo_config import cfg
 
 from dsm.core.errors import InvalidInput
+from dsm.core.load.samples import is_fresh
 from dsm.core.model.records import Host, Server
-from dsm.core.model.usage import MAX_SAMPLES, Floats, Usage
-from dsm.telemetry import grid, options
+from dsm.core.model.usage import MAX_SAMPLES, Floats, Mask, Usage, last_columns
+from dsm.telemetry import cpusets, grid, options
 from dsm.telemetry.base import Telemetry, Window
 from dsm.telemetry.connection import Connection
+
+POLLING_INTERVAL_S = 300  # Ceilometer's default.
 
 
 class Meter(NamedTuple):
     query: str
     polled: bool = False  # By Ceilometer, so it moves once in a polling interval.
     counter: bool = False
-    scale: float = 1  # To a share of the host, cores, MB or Mbit/s.
+    scale: float = 1  # To cores, a share, MB or Mbit/s.
+    per_cpu: bool = False  # It adds up a series for each CPU of a host, and so gives cores.
 
 
 class Store(Telemetry):
+    averaged = True
+
     def __init__(self, conf: cfg.ConfigOpts, keystone: Session | None = None) -> None:
         super().__init__(conf)
         self.settings = conf[options.GROUP]
         self.connection = self.connect(keystone)
-        self.meters = self.default_meters()
+        self.meters, self.further_meters = self.default_meters()
         for owner in ("host", "server"):
             for name in (f"{owner}_{resource}" for resource in Usage._fields):
                 if query := self.settings[f"{name}_query"]:
                     self.meters[name] = self.own_meter(name, query)
+                    self.further_meters.pop(name, None)
 
     @abc.abstractmethod
     def connect(self, keystone: Session | None) -> Connection: ...
 
     @abc.abstractmethod
-    def default_meters(self) -> dict[str, Meter]:
-        """Under names such as `host_cpu`."""
+    def default_meters(self) -> tuple[dict[str, Meter], dict[str, Meter]]:
+        """Under names such as `host_cpu`, and further ones for the servers that those miss."""
 
     @abc.abstractmethod
     def own_meter(self, name: str, query: str) -> Meter: ...
@@ -48,40 +55,74 @@ class Store(Telemetry):
     def fetch(self, meter: Meter, owner: str, names: Sequence[str], window: Window) -> Floats:
         """A row for each of the named hosts or servers."""
 
+    @abc.abstractmethod
+    def polling_interval(self, window: Window) -> float: ...
+
+    def cpu_counts(self, hosts: Sequence[Host], measured: Mask, window: Window) -> Floats:
+        """How many CPUs each machine has, or NaN."""
+        return np.full(len(hosts), np.nan)
+
     def host_use(self, hosts: Sequence[Host], window: Window) -> Usage:
-        use = self._use("host", [host.name for host in hosts], window)
-        use.cpu[use.cpu > 1.05] = np.nan  # Such as across a reboot.
-        np.minimum(use.cpu, 1, out=use.cpu)
-        use.cpu[:] *= np.array([host.cpus for host in hosts])[:, None]
+        names = [host.name for host in hosts]
+        if not names:
+            return Usage.unmeasured(0)
+        use = Usage(*(self._matrix(self.meters, f"host_{m}", names, window) for m in Usage._fields))
+        busy = use.cpu
+        counted = self.cpu_counts(hosts, is_fresh(busy), window)[:, None]
+        novas = np.array([[cpusets.for_servers(host)] for host in hosts])
+        machine = np.fmax(counted, novas)
+        if self.meters["host_cpu"].per_cpu:
+            # An exporter that lists fewer CPUs than Nova shares out shows a sample of them.
+            shared = np.array([[cpusets.shared(host)] for host in hosts])
+            busy *= np.fmax(shared / counted, 1)
+        else:
+            busy *= machine
+        busy[busy > 1.05 * machine] = np.nan  # Such as across a reboot.
+        if (machine > novas).any():
+            apart = self._matrix(self.meters, "host_cpu_apart", names, window)
+            busy -= np.minimum(np.nan_to_num(last_columns(apart, window.samples)), machine - novas)
+        np.clip(busy, 0, novas, out=busy)
         return use
 
     def server_use(self, servers: Sequence[Server], window: Window) -> Usage:
-        use = self._use("server", [server.id for server in servers], window)
+        ids = [server.id for server in servers]
+        use = Usage(*(self._matrix(self.meters, f"server_{m}", ids, window) for m in Usage._fields))
         if self.meters["server_cpu"].counter:
             # No running guest uses no CPU at all: an exporter is repeating its last poll.
             repeated = use.cpu == 0
             use.cpu[repeated] = use.memory[repeated] = np.nan
+        for name, matrix in use._asdict().items():
+            self._fill(matrix, f"server_{name}", ids, window)
         np.minimum(use.cpu, np.array([server.vcpus for server in servers])[:, None], out=use.cpu)
         return use
 
     def resident(self, servers: Sequence[Server], window: Window) -> Floats | None:
-        held = self._matrix("server", "resident", [server.id for server in servers], window)
+        ids = [server.id for server in servers]
+        held = self._matrix(self.meters, "server_resident", ids, window)
+        self._fill(held, "server_resident", ids, window)
         return None if np.isnan(held).all() else held
 
-    def _use(self, owner: str, names: Sequence[str], window: Window) -> Usage:
-        return Usage(*(self._matrix(owner, meter, names, window) for meter in Usage._fields))
+    def _fill(self, matrix: Floats, name: str, ids: Sequence[str], window: Window) -> None:
+        """Complete, from the further meter, the rows that have no fresh sample."""
+        if name in self.further_meters and (rows := np.flatnonzero(~is_fresh(matrix))).size:
+            further = self._matrix(self.further_meters, name, [ids[n] for n in rows], window)
+            for row, samples in zip(rows, further, strict=True):
+                np.copyto(matrix[row], samples, where=np.isnan(matrix[row]))
 
-    def _matrix(self, owner: str, resource: str, names: Sequence[str], window: Window) -> Floats:
+    def _matrix(
+        self, meters: dict[str, Meter], name: str, names: Sequence[str], window: Window
+    ) -> Floats:
+        owner = name.partition("_")[0]
         if len(names) * window.samples > MAX_SAMPLES:
             raise InvalidInput(
                 f"{window.samples:,} samples for each of {len(names):,} {owner}s pass the limit "
                 f"of {MAX_SAMPLES:,}. Use a shorter history or a longer interval."
             )
-        if not names or not (meter := self.meters.get(f"{owner}_{resource}")):
+        if not names or not (meter := meters.get(name)):
             return np.empty((len(names), 0))
         taken = window
         if meter.polled:
-            taken = grid.in_whole_polls(window, self.settings.polling_interval)
+            taken = grid.in_whole_polls(window, self.polling_interval(window))
         matrix = self.fetch(meter, owner, names, taken)
         matrix *= meter.scale
         return grid.resampled(matrix, taken.interval, window)

@@ -41,6 +41,7 @@ class SteadyLoad:
     """Telemetry in which each server uses `share` of its vCPUs."""
 
     share = 0.1
+    averaged = False
 
     def __init__(self, servers):
         self.servers = servers

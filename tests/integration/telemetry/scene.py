@@ -106,7 +106,7 @@ class Scene:
         self.t = t = np.arange(-600.0, 3600, 30)
         for name in ("plain", "huge"):
             self.add_host(name, 1e6 + 0.4 * t)
-        host = {"fqdn": "huge"}
+        host = {"fqdn": "huge", "job": "node"}
         self.add("node_memory_HugePages_Free", host, 512)
         self.add("node_memory_Hugepagesize_bytes", host, 2 * MB)
         for device, busy in (("sda", 0.1), ("sdb", 0.3)):

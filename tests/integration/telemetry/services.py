@@ -9,7 +9,10 @@ import socket
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
+
+import requests
 
 from dsm_sandbox import config
 from dsm_sandbox.processes import LOOPBACK, Processes, free_port
@@ -67,6 +70,24 @@ def prometheus(lines, *flags):
     server = Prometheus(scratch().folder, flags, scrape_interval_s=86400)
     server.backfill(lines)
     return server
+
+
+class VictoriaMetrics:
+    def __init__(self, lines):
+        self.processes, self.port = scratch(), free_port()
+        self.url = f"http://{LOOPBACK}:{self.port}"
+        flags = [f"-httpListenAddr={LOOPBACK}:{self.port}", "-storageDataPath=data"]
+        self.processes.start("prometheus", ["victoria-metrics", *flags])
+        self.processes.wait_until("prometheus", lambda: listens(self.port))
+        last = f"written 1 {time.time() - 3600:.3f}"
+        text = "".join(f"{line}\n" for line in (*lines, last))
+        requests.post(f"{self.url}/api/v1/import/prometheus", text.encode(), timeout=60)
+        self.processes.wait_until("prometheus", self._has_all)
+
+    def _has_all(self):
+        requests.get(f"{self.url}/internal/force_flush", timeout=60)
+        query = {"query": "written[1d]"}
+        return requests.get(f"{self.url}/api/v1/query", query, timeout=60).json()["data"]["result"]
 
 
 def aetos(port):

@@ -47,8 +47,8 @@ class Archive:
             self.api.get(f"/metric/{metrics[meter]}/measures?refresh=true&start={last_poll}")
         return metrics
 
-    def add_host(self, name, last_poll, percents):
-        meters = {"compute.node.cpu.percent": percents}
+    def add_host(self, name, last_poll, percents, **further):
+        meters = {"compute.node.cpu.percent": percents, **further}
         self.add("nova_compute", f"{name}_{name}", last_poll, meters, host_name=f"compute.{name}")
 
 
@@ -67,6 +67,7 @@ class GnocchiTest(unittest.TestCase):
         cls.before_any_measure = cls.source.server_use(servers(STEADY), cls.window)
 
         archive.add_host("compute-1.example.org", poll, [10, 25, 50, None, 100])
+        archive.add_host("waiting", poll, [85], **{"compute.node.cpu.iowait.percent": [65]})
         memory = [500, 600, None, 800, 900]
         for server, meters in {
             STEADY: {"cpu": nanoseconds(1, 3, 5, 7, 9, 11), "memory.usage": memory},
@@ -82,6 +83,14 @@ class GnocchiTest(unittest.TestCase):
         use = self.source.host_use(hosts("compute-9", "compute-1"), self.window)
         assert_allclose(use.cpu, [[NAN] * 5, [0.8, 2, 4, NAN, 8]])
         self.assertEqual(use.memory.shape, (2, 0))
+
+    def test_waiting_for_a_disk_is_not_use(self):
+        assert_allclose(self.source.host_use(hosts("waiting"), self.window).cpu[0, -1], 1.6)
+
+    def test_the_memory_that_a_server_holds(self):
+        held = self.source.resident(servers(NO_BALLOON, STEADY), self.window)
+        assert_allclose(held, [[500, 600, NAN, 800, 900], [NAN] * 5])
+        self.assertIsNone(self.source.resident(servers(STEADY), self.window))
 
     def test_servers_are_in_cores_and_mb(self):
         use = self.source.server_use(servers(STEADY), self.window)

@@ -138,7 +138,7 @@ class ReadsTheScene:
         assert_allclose(series("queue / 0"), [NAN] * 4)
         with self.assertRaisesRegex(InvalidInput, "gives 2 series"):
             series("requests_total")
-        with self.assertRaisesRegex(InvalidInput, "not valid.*parse error"):
+        with self.assertRaisesRegex(InvalidInput, "not valid.*pars(e|ing)"):
             series("sum(")
 
     def test_a_hanging_prometheus_times_out(self):
@@ -154,18 +154,17 @@ class PrometheusTest(ReadsTheScene, unittest.TestCase):
 
     def test_a_meter_takes_one_query(self):
         source = self.source()
-        with mock.patch.object(source, "_query", wraps=source._query) as query:
+        with mock.patch.object(source, "_history", wraps=source._history) as query:
             source.host_use(hosts("steady", "short"), self.scene.window())
             source.server_use(servers("steady", "moved"), self.scene.window(24))
         self.assertEqual(query.call_count, 4)
 
     def test_dsm_check_finds_a_label_that_matches_no_host(self):
         inventory = Inventory(hosts("compute-1"), [], [], [], {}, {})
-        for label, known in (("fqdn", "huge, plain"), ("job", "node"), ("nodename", "no host")):
-            conf = configuration({"dsm_telemetry": {"url": self.server.url, "host_label": label}})
-            finding = next(check_samples(inventory, conf, None))
-            self.assertEqual((finding.status, finding.check), ("problem", "host label"))
-            self.assertIn(f"`{label}` names {known}, and none of Nova's hosts", finding.text)
+        conf = configuration({"dsm_telemetry": {"url": self.server.url}})
+        finding = next(check_samples(inventory, conf, None))
+        self.assertEqual((finding.status, finding.check), ("problem", "host label"))
+        self.assertIn("names huge, plain, and none of Nova's hosts", finding.text)
 
     def test_a_wrong_address_names_the_cause_and_no_password(self):
         for place, cause in {
@@ -175,6 +174,19 @@ class PrometheusTest(ReadsTheScene, unittest.TestCase):
             with self.assertRaisesRegex(Unavailable, cause) as raised:
                 source(url=f"http://dsm:secret@{LOOPBACK}:{place}").readings()
             self.assertNotIn("secret", str(raised.exception))
+
+
+class VictoriaMetricsTest(ReadsTheScene, unittest.TestCase):
+    @classmethod
+    def setUpClass(cls):
+        cls.scene = Scene(time.time())
+        cls.server = services.VictoriaMetrics(cls.scene.lines)
+
+    def setUp(self):
+        pass
+
+    def source(self, **options):
+        return source(url=self.server.url, **options)
 
 
 class AetosTest(ReadsTheScene, unittest.TestCase):

@@ -7,7 +7,7 @@ import numpy as np
 from dsm.core.migration.history import replayed
 from dsm.core.model.records import Migration
 from dsm.core.model.usage import Usage
-from dsm.openstack.blends import unblend
+from dsm.openstack.blends import correct_for_migrations
 from dsm.telemetry.base import Window
 from tests.unit.openstack.documents import inventory, node, server
 
@@ -31,4 +31,6 @@ class BlendTest(unittest.TestCase):
                     Usage.unmeasured(2)._replace(cpu=cpu),
                     Usage.unmeasured(1)._replace(cpu=np.full((1, 3), 4.0)),
                 )
-                np.testing.assert_allclose([[10] * 3, [5] * 3], replayed(unblend(snapshot), 3).cpu)
+                np.testing.assert_allclose(
+                    [[10] * 3, [5] * 3], replayed(correct_for_migrations(snapshot), 3).cpu
+                )

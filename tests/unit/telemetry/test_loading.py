@@ -1,9 +1,12 @@
 import unittest
 from datetime import datetime, timezone
 
+from oslo_config import cfg
+
 from dsm import telemetry
 from dsm.core.errors import InvalidInput
 from dsm.telemetry.base import Window
+from dsm.telemetry.loading import driver_name
 from tests.unit.telemetry.base import configuration, servers, source
 
 URL = "http://127.0.0.1:9"  # Nothing here connects.
@@ -17,6 +20,16 @@ class LoadingTest(unittest.TestCase):
     def test_watchers_datasource_is_the_default(self):
         connection = telemetry.load(configuration(WATCHER)).connection
         self.assertEqual(connection.title, "Prometheus at http://[::1]:9")
+
+    def test_a_prometheus_with_an_address_comes_before_gnocchi_unless_the_operator_says_so(self):
+        both = ["gnocchi", "prometheus"]
+        conf = cfg.ConfigOpts()
+        telemetry.options.register(conf)
+        conf.register_opt(cfg.StrOpt("host", default="::1"), "prometheus_client")
+        conf.register_opt(cfg.ListOpt("datasources", default=both), "watcher_datasources")
+        self.assertEqual("prometheus", driver_name(conf))
+        conf.set_override("datasources", both, "watcher_datasources")
+        self.assertEqual("gnocchi", driver_name(conf))
 
     def test_watchers_password_goes_to_no_other_address(self):
         conf = configuration(WATCHER | {"dsm_telemetry": {"url": URL}})

@@ -1,6 +1,6 @@
 import unittest
 
-from dsm.telemetry.names import match_hosts
+from dsm.telemetry.names import match_hosts, name_series
 
 
 class MatchHostsTest(unittest.TestCase):
@@ -26,3 +26,14 @@ class MatchHostsTest(unittest.TestCase):
     def test_an_exact_name_wins(self):
         matches = match_hosts(["c1", "c1.a.org"], ["c1", "c1.a.org", "c1.b.org"])
         self.assertEqual(matches, {"c1": "c1", "c1.a.org": "c1.a.org"})
+
+    def test_further_labels_add_only_names_that_are_new_and_of_one_machine(self):
+        series = [
+            {"fqdn": "a.example.org", "nodename": "a", "instance": "192.0.2.1:9100"},
+            {"nodename": "a", "instance": "a-guest:9100"},
+            {"nodename": "twin", "instance": "192.0.2.2:9100"},
+            {"nodename": "twin", "instance": "192.0.2.3:9100"},
+            {"nodename": "b", "instance": "192.0.2.4:9100"},
+        ]
+        expected = {"a.example.org": [0], "a-guest:9100": [1], "b": [4]}
+        self.assertEqual(expected, name_series(series, "fqdn"))
