@@ -5,17 +5,12 @@ from oslo_config import cfg
 
 from dsm.core.model.records import Settings
 from dsm.openstack import options as inventory_options
+from dsm.telemetry.options import SAMPLE_INTERVAL
 
 GROUP = "dsm"
 
 OPTIONS = [
-    cfg.IntOpt(
-        "sample_interval",
-        default=300,
-        min=1,
-        max=3600,
-        help="Seconds between the samples on which servers are moved and resized.",
-    ),
+    SAMPLE_INTERVAL,
     cfg.IntOpt(
         "parallel_migrations",
         default=4,

@@ -1,6 +1,7 @@
 """`dsm snapshot`: read a live cloud into a file."""
 
 import dataclasses
+import math
 import os
 from datetime import datetime, timezone
 from pathlib import Path
@@ -19,6 +20,7 @@ from dsm.core.errors import InvalidInput
 from dsm.core.load import samples as history
 from dsm.core.model.snapshot import Snapshot
 from dsm.core.model.usage import Usage
+from dsm.core.strategies import STRATEGIES
 from dsm.openstack.inventory import take_snapshot
 from dsm.report.files import blaming
 from dsm.telemetry.base import Window
@@ -34,9 +36,9 @@ DECIMALS = 4  # Finer than any meter, and a third of the file.
 @click.option(
     "--hours",
     type=Amount(0, 24 * 366, min_open=True),
-    default=24,
+    default=math.ceil(max(strategy.history_s for strategy in STRATEGIES.values()) / 3600),
     show_default=True,
-    help="How much history to read. Right-sizing needs 168.",
+    help="How much history to read. The default serves every strategy.",
 )
 @click.option(
     "--interval",

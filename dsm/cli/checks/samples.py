@@ -1,7 +1,9 @@
 """Does telemetry know the hosts and servers that Nova has?"""
 
+import bisect
+import math
 from collections.abc import Iterator
-from datetime import datetime, timezone
+from datetime import datetime, timedelta, timezone
 
 import numpy as np
 from keystoneauth1.session import Session
@@ -10,15 +12,17 @@ from oslo_config import cfg
 from dsm import telemetry
 from dsm.cli.checks.finding import Finding
 from dsm.core.load import samples as history
+from dsm.core.model.records import Host
 from dsm.core.model.usage import Floats
+from dsm.core.strategies import STRATEGIES
 from dsm.core.wording import some
 from dsm.openstack.inventory import Inventory
-from dsm.telemetry.base import LoadSource, Window
+from dsm.telemetry.base import LoadSource, Telemetry, Window
 from dsm.telemetry.loading import driver_name
 from dsm.telemetry.names import match_hosts
+from dsm.telemetry.options import SAMPLE_INTERVAL
 from dsm.telemetry.prometheus import Prometheus
 
-INTERVAL_S = 300
 SAMPLES = 12
 
 
@@ -26,7 +30,8 @@ def check_samples(
     inventory: Inventory, conf: cfg.ConfigOpts, keystone: Session
 ) -> Iterator[Finding]:
     source = telemetry.load_with_history(conf, keystone)
-    window = Window(datetime.now(timezone.utc), INTERVAL_S, SAMPLES)
+    conf.register_opt(SAMPLE_INTERVAL, "dsm")
+    window = Window(datetime.now(timezone.utc), conf.dsm.sample_interval, SAMPLES)
     hosts = [host for host in inventory.hosts if host.up]
     names = [host.name for host in hosts]
     cpu = source.host_use(hosts, window).cpu
@@ -39,6 +44,8 @@ def check_samples(
             cpu,
             "Check that its exporter runs and is scraped, and that its label holds its name.",
         )
+        if names:
+            yield _retention(source, hosts, window)
 
     up = set(names)
     servers = [s for s in inventory.servers if s.state == "active" and s.host in up]
@@ -49,7 +56,7 @@ def check_samples(
         ids,
         use.cpu,
         "A new server needs two polls. Otherwise check the polling agent or exporter on its "
-        "host, and [dsm_telemetry] server_metrics, server_label and polling_interval.",
+        "host, and that any [dsm_telemetry] server_metrics or server_label is right.",
     )
     if blind := np.compress(
         history.is_fresh(use.cpu) & ~history.is_fresh(use.memory), ids
@@ -57,11 +64,32 @@ def check_samples(
         yield Finding(
             "warning",
             "server memory",
-            f"{len(blind):,} server(s) report CPU but no memory use, so they count as using all "
-            f"of theirs: {some(blind)}.",
+            f"{len(blind):,} server(s) report CPU but no memory use, so their memory is never "
+            f"right-sized: {some(blind)}.",
             "Poll memory.usage, keep [libvirt] mem_stats_period_seconds above 0 in nova.conf, "
             "and give the guests the virtio balloon driver.",
         )
+
+
+def _retention(source: Telemetry, hosts: list[Host], window: Window) -> Finding:
+    def is_blank(hours_ago: int) -> bool:
+        then = Window(window.end - timedelta(hours=hours_ago - 1), window.interval, 3)
+        return bool(np.isnan(source.host_use(hosts, then).cpu).all())
+
+    needs = {name: math.ceil(strategy.history_s / 3600) for name, strategy in STRATEGIES.items()}
+    longest = max(needs.values())
+    if not is_blank(longest):
+        return Finding("ok", "retention", f"History reaches back the {longest} h that DSM reads.")
+    kept = bisect.bisect(range(1, longest), False, key=is_blank)
+    short = ", ".join(f"dsm_{name} {hours} h" for name, hours in needs.items() if hours > kept)
+    return Finding(
+        "warning",
+        "retention",
+        f"History reaches back under {max(kept, 1)} h, which is less than is read by {short}. "
+        "Forecasts learn from what there is, and right-sizing shrinks nothing without a week.",
+        "Unless the cloud is that new, keep 8 days or more, as with Prometheus's "
+        "--storage.tsdb.retention.time=8d.",
+    )
 
 
 def _freshness(kind: str, names: list[str], cpu: Floats, fix: str) -> Finding:
@@ -103,11 +131,11 @@ def check_readings(inventory: Inventory, nova: cfg.ConfigOpts) -> Iterator[Findi
 def _no_host_matches(names: list[str], source: LoadSource) -> Finding:
     where, fix = "Telemetry", "Check that the hosts are measured, under the names that Nova uses."
     if isinstance(source, Prometheus):
-        where = f"The label `{source.labels['host']}`"
+        where = "Prometheus"
         fix = (
-            "Set [dsm_telemetry] host_label to the label of node_cpu_seconds_total that holds the "
-            "host's name, and scrape_interval if it is over a minute. Aetos shows hosts only to "
-            "the admin and service roles."
+            "Enable the node exporter's uname collector, or set [dsm_telemetry] host_label to the "
+            "label that holds the host's name. Set scrape_interval if it is over a minute. Aetos "
+            "shows hosts only to the admin and service roles."
         )
     known = some(sorted(source.readings())) or "no host"
     text = f"{where} names {known}, and none of Nova's hosts ({some(names)})."
