@@ -15,6 +15,8 @@ from dsm.openstack.compute import Compute
 from dsm.openstack.mirror import Mirror
 from dsm.openstack.placement import Placement
 from dsm.telemetry.base import Telemetry
+from dsm.telemetry.cache import Cache
+from dsm.telemetry.store import Store
 from dsm_watcher.options import CONF
 
 
@@ -39,7 +41,8 @@ def mirror() -> Mirror:
 
 @functools.cache
 def telemetry() -> Telemetry:
-    return dsm.telemetry.load_with_history(CONF)
+    source = dsm.telemetry.load_with_history(CONF)
+    return Cache(source, CONF.dsm.sample_interval) if isinstance(source, Store) else source
 
 
 def credentials_group(service: str) -> str:
