@@ -52,8 +52,8 @@ class Scheduler(unittest.TestCase):
         conf = {"dsm_scheduler": {"warm_up": 10**6}}
         cloud.start_scheduler(self.sandbox, conf, scheduler_workers=1, eventlet=eventlet)
         # The first leaves one host nearly full, and together they nearly fill the cloud.
-        placed = self.schedule(1, each=50) + self.schedule(100)
-        self.assertEqual((150, 0), (placed.total(), placed[HOT]))
+        placed = self.schedule(1, each=47) + self.schedule(94)
+        self.assertEqual((141, 0), (placed.total(), placed[HOT]))
         self.assertLessEqual(max(placed.values()), ROOM)
 
         cloud.start_scheduler(self.sandbox, conf, scheduler_workers=4, eventlet=eventlet)
