@@ -10,7 +10,7 @@ from keystoneauth1 import loading
 from watcher.conf.clients_auth import WATCHER_CLIENTS_AUTH
 
 import dsm.telemetry
-from dsm.openstack.cloud import Cloud, Images, Network
+from dsm.openstack.cloud import Cloud, Images, Network, Volumes
 from dsm.openstack.compute import Compute
 from dsm.openstack.mirror import Mirror
 from dsm.openstack.placement import Placement
@@ -22,7 +22,7 @@ from dsm_watcher.options import CONF
 
 @functools.cache
 def cloud() -> Cloud:
-    """Watcher has no sections for Glance and Neutron, so they are sought where Nova is."""
+    """Glance, Neutron and Cinder are sought where Nova is."""
     nova = _endpoint("nova", CONF.nova_client.endpoint_type.removesuffix("URL"))
     beside_nova = {**nova, "endpoint_override": None}
     placement = _endpoint("placement", CONF.placement_client.interface)
@@ -31,6 +31,7 @@ def cloud() -> Cloud:
         Placement(_session_for("placement"), **placement),
         Images(_session_for("nova"), **beside_nova),
         Network(_session_for("nova"), **beside_nova),
+        Volumes(_session_for("nova"), **beside_nova),
     )
 
 

@@ -57,12 +57,6 @@ OPTIONS = [
         help="Seconds that the check before a step waits for telemetry or an API to answer. The "
         "step is then skipped.",
     ),
-    cfg.BoolOpt(
-        "power_off_parked_hosts",
-        default=False,
-        help="Power a host off once it is parked, through Watcher's `[ironic_client]`. A "
-        "host that DSM powered off is powered on when it is woken, whatever this says.",
-    ),
     cfg.IntOpt(
         "wake_timeout",
         default=900,

@@ -7,6 +7,7 @@ action itself raises AttributeError: when powering off in Watcher 16, and either
 from typing import Any
 
 from dsm.core.errors import DsmError
+from dsm.core.reasons import Switch
 
 SOFT_POWER_VERSION = "1.27"
 
@@ -18,10 +19,7 @@ class Machine:
             if node.extra.get("compute_node_id") == hypervisor_id:
                 self._uuid = node.uuid
                 return
-        raise DsmError(
-            f"Ironic has no machine for {host}. Run `openstack baremetal node set NODE --extra "
-            f"compute_node_id={hypervisor_id}`."
-        )
+        raise DsmError(Switch.NO_MACHINE(host=host, hypervisor=hypervisor_id))
 
     def power_on(self) -> None:
         self._nodes.set_power_state(self._uuid, "on")

@@ -6,11 +6,13 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from dsm.core.reasons import Fixed
 from dsm.openstack.api import Document
-from dsm.openstack.hosts import Node
 from dsm.openstack.inventory import Inventory
+from dsm.openstack.nodes import Node
+from dsm.openstack.servers import set_aside
 
-OUT_OF_SCOPE = "it is outside the audit's scope"
+OUT_OF_SCOPE = Fixed.OUTSIDE_SCOPE()
 
 
 class Scope:
@@ -31,7 +33,7 @@ class Scope:
         inventory.servers = [
             server
             if self.has_server(inventory.documents[server.id])
-            else replace(server, movable=False, resizable=False, why_fixed=OUT_OF_SCOPE)
+            else set_aside(server, OUT_OF_SCOPE)
             for server in inventory.servers
         ]
 

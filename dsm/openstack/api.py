@@ -1,5 +1,6 @@
 """One OpenStack API over a keystoneauth adapter: JSON in and out, and errors in its own words."""
 
+import re
 from collections.abc import Iterator
 from datetime import datetime, timezone
 from typing import Any
@@ -15,6 +16,9 @@ Document = dict[str, Any]
 
 # keystoneauth waits for ever by default, and one hung call would end a continuous audit.
 DEFAULT_TIMEOUT_S = 300
+# Nova hands back half a surrogate pair if a tenant sent one, and that is not Unicode. An escaped
+# backslash and a whole pair are matched too, so that no match begins inside them.
+_ESCAPE = re.compile(rb"\\(?:\\|ud[89ab]..\\ud[c-f]..|(ud[89a-f]..))", re.IGNORECASE)
 
 
 class Refused(DsmError):
@@ -23,6 +27,10 @@ class Refused(DsmError):
 
 class NotFound(Refused):
     """The thing does not exist, or no longer does."""
+
+
+class TooOld(Refused):
+    """The service does not have the microversion."""
 
 
 class Api:
@@ -82,11 +90,13 @@ class Api:
         words = _complaint(response)
         if response.status_code >= 500 or response.status_code in (401, 429):
             raise Unavailable(f"{self.name} answered {response.status_code} to {path}: {words}")
-        raise (NotFound if response.status_code == 404 else Refused)(f"{self.name} says: {words}")
+        kind = {404: NotFound, 406: TooOld}.get(response.status_code, Refused)
+        raise kind(f"{self.name} says: {words}")
 
     def _decode(self, response: Response) -> Any:
+        text = _ESCAPE.sub(lambda match: rb"\ufffd" if match[1] else match[0], response.content)
         try:
-            return msgspec.json.decode(response.content or b"null")
+            return msgspec.json.decode(text or b"null")
         except msgspec.DecodeError:
             raise Unavailable(f"{self.name}'s answer from {response.url} is not JSON.") from None
 

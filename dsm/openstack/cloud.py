@@ -1,6 +1,6 @@
 """The APIs of one cloud, as its administrator sees them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from dsm.openstack.api import Api, Document
@@ -16,13 +16,35 @@ class Images(Api):
 
     def find(self, image_ids: Iterable[str]) -> dict[str, Document]:
         """Those of the images that are neither deleted nor hidden."""
-        ids = sorted(image_ids)
-        found: dict[str, Document] = {}
-        for start in range(0, len(ids), IDS_PER_CALL):
-            chosen = "in:" + ",".join(ids[start : start + IDS_PER_CALL])
-            query: Document = {"id": chosen, "visibility": "all", "limit": IDS_PER_CALL}
-            found |= {image["id"]: image for image in self.pages("/v2/images", "images", **query)}
-        return found
+        query: Document = {"visibility": "all", "limit": IDS_PER_CALL}
+        return {
+            image["id"]: image
+            for ids in _batches(image_ids)
+            for image in self.pages("/v2/images", "images", id=f"in:{','.join(ids)}", **query)
+        }
+
+
+class Volume(NamedTuple):
+    encrypted: bool
+    image: Document | None  # The properties of the image that it was made from.
+    attachments: frozenset[tuple[str, str]]  # Server id and device.
+
+
+class Volumes(Api):
+    name = "Cinder"
+    service_type = "block-storage"
+
+    def find(self, volume_ids: Iterable[str]) -> dict[str, Volume]:
+        """Those of the volumes that exist. Cinder reads an administrator's filter as Python."""
+        return {
+            volume["id"]: Volume(
+                volume["encrypted"],
+                volume.get("volume_image_metadata"),
+                frozenset((one["server_id"], one["device"]) for one in volume["attachments"]),
+            )
+            for ids in _batches(volume_ids)
+            for volume in self.pages("/volumes/detail", "volumes", all_tenants=1, id=repr(ids))
+        }
 
 
 class Network(Api):
@@ -38,6 +60,7 @@ class Cloud(NamedTuple):
     placement: Placement
     images: Images
     network: Network
+    volumes: Volumes
 
     @classmethod
     def connect(cls, session: Any, **endpoint: Any) -> "Cloud":
@@ -47,4 +70,10 @@ class Cloud(NamedTuple):
             Placement(session, **endpoint),
             Images(session, **endpoint),
             Network(session, **endpoint),
+            Volumes(session, **endpoint),
         )
+
+
+def _batches(ids: Iterable[str]) -> Iterator[list[str]]:
+    ordered = sorted(ids)
+    return (ordered[n : n + IDS_PER_CALL] for n in range(0, len(ordered), IDS_PER_CALL))

@@ -2,24 +2,55 @@
 
 from collections.abc import Collection
 from datetime import datetime
-from typing import Any
+from typing import Any, NamedTuple
 
-from dsm.openstack.api import Api, Document, NotFound
+from requests import Response
 
+from dsm.openstack.api import Api, Document, NotFound, TooOld
+
+# 2.100 shows a server's image properties and scheduler hints, and 2.96 its pinned zone.
+OLDER = {"2.100": "2.96", "2.96": "2.95"}
 # The last version that shows a hypervisor's size and CPU, and does not ask each for its uptime.
 HYPERVISOR_VERSION = "2.87"
 # Bulky, and in the case of user data often secret.
 _UNWANTED = ("OS-EXT-SRV-ATTR:user_data", "links")
 
 
+class Services(NamedTuple):
+    shown: dict[str, Document]  # By host.
+    in_down_cells: list[str]  # Hosts of which Nova knows only the name.
+
+
 class Compute(Api):
     name = "Nova"
     service_type = "compute"
-    microversion = "2.100"  # Shows a server's image properties and scheduler hints.
+    microversion = "2.100"  # Until Nova turns out to be older.
+
+    @property
+    def shows_hints(self) -> bool:
+        return self.microversion == Compute.microversion
+
+    def request(
+        self, method: str, path: str, microversion: str | None = None, **options: Any
+    ) -> Response:
+        tried = microversion or self.microversion
+        try:
+            return super().request(method, path, tried, **options)
+        except TooOld as error:
+            if microversion or tried not in OLDER:
+                raise TooOld(f"{error} DSM needs OpenStack 2023.1 or later.") from None
+        self.microversion = OLDER[tried]
+        return self.request(method, path, **options)
+
+    def all_services(self, **filters: str) -> Services:
+        listed = self.get("/os-services", binary="nova-compute", **filters)["services"]
+        return Services(
+            {service["host"]: service for service in listed if "id" in service},
+            sorted(service["host"] for service in listed if "id" not in service),
+        )
 
     def services(self, **filters: str) -> list[Document]:
-        listed = self.get("/os-services", binary="nova-compute", **filters)["services"]
-        return [service for service in listed if "id" in service]  # The rest: a cell is down.
+        return list(self.all_services(**filters).shown.values())
 
     def service(self, host: str) -> Document:
         for service in self.services(host=host):
@@ -43,6 +74,9 @@ class Compute(Api):
 
     def aggregates(self) -> list[Document]:
         return self.get("/os-aggregates")["aggregates"]
+
+    def flavors(self) -> list[Document]:
+        return list(self.pages("/flavors/detail", "flavors", is_public="None"))
 
     def servers(self, since: datetime | None = None, **filters: Any) -> list[Document]:
         """In every project. Those changed `since` a moment include the deleted."""

@@ -18,7 +18,7 @@ def with_flavors(
 ) -> Snapshot:
     """Add the flavors on offer, and those that servers keep although they have changed or gone."""
     flavors = {}
-    for listed in compute.pages("/flavors/detail", "flavors", is_public="None"):
+    for listed in compute.flavors():
         with contextlib.suppress(NotFound):  # Deleted since it was listed.
             flavor = _offered(compute, listed)
             flavors[_contents(flavor)] = flavor
@@ -28,10 +28,7 @@ def with_flavors(
         if "extra_specs" in document["flavor"]:  # Nova's policy may hide them.
             own = replace(flavor_of(document), id=f"as-of-{server.id}")
             own = flavors.setdefault(_contents(own), own)
-            # Nova goes by the minimum that it saved at boot, even once the image is gone.
-            saved = (document["image"] or {}).get("properties", {}).get("min_ram") or 0
-            least = max(server.min_memory_mb, int(saved))
-            server = replace(server, flavor=own.id, min_memory_mb=least)
+            server = replace(server, flavor=own.id)
         servers.append(server)
     return dataclasses.replace(snapshot, servers=servers, flavors=list(flavors.values()))
 
@@ -43,7 +40,7 @@ def read_flavor(compute: Compute, flavor_id: str) -> Flavor:
 def flavor_of(server: Document) -> Flavor:
     """Nova keeps a copy with the server, without the id."""
     copy = server["flavor"]
-    return _as_flavor(copy, copy["original_name"], copy["ephemeral"])
+    return _as_flavor(copy, copy.get("original_name", ""), copy["ephemeral"])
 
 
 def has_persistent_memory(server: Document) -> bool:

@@ -1,32 +1,39 @@
 """A live cloud as the records of a snapshot, read in bulk."""
 
+import collections
 import dataclasses
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime, timedelta, timezone
 from typing import Any
 
-import msgspec
-import numpy as np
+from msgspec.structs import replace
 
+from dsm.core.model.flavor import Flavor
+from dsm.core.model.plan import Note
 from dsm.core.model.records import Group, Host, Migration, Server
 from dsm.core.model.snapshot import Snapshot
 from dsm.core.model.usage import Usage
+from dsm.core.reasons import Fixed, Unread
+from dsm.openstack.aggregates import Aggregates
 from dsm.openstack.api import Document
 from dsm.openstack.blends import correct_for_migrations
 from dsm.openstack.cloud import Cloud
+from dsm.openstack.compute import Compute, Services
 from dsm.openstack.flavors import with_flavors
-from dsm.openstack.hosts import Node, as_hosts, read_nodes
+from dsm.openstack.groups import Groups, read_groups
+from dsm.openstack.hosts import as_hosts
 from dsm.openstack.migrations import as_migrations
 from dsm.openstack.mirror import Mirror
-from dsm.openstack.servers import HOST, as_group, as_server, hinted_groups
+from dsm.openstack.nodes import Node, read_nodes
+from dsm.openstack.residents import Residents
+from dsm.openstack.servers import HOST, set_aside
 from dsm.telemetry.base import Telemetry, Window
 from dsm.telemetry.cpusets import less_pinned_use
 
 # The longest that a server or host can be told to rest, and so the least that is remembered.
 MEMORY = timedelta(hours=12)
 RESIDENT_S = 3600  # What a server holds now matters, and not what it held yesterday.
-OWN_TRAITS = "CUSTOM_DSM_"  # Marks that DSM leaves on providers, which no server asks for.
 
 
 @dataclasses.dataclass
@@ -39,6 +46,8 @@ class Inventory:
     migrations: list[Migration]
     nodes: dict[str, Node]  # By host name.
     documents: dict[str, Document]  # Nova's, by server id.
+    aggregates: Aggregates = dataclasses.field(default_factory=lambda: Aggregates({}))
+    notes: list[Note] = dataclasses.field(default_factory=list)
 
     def snapshot(self, window: Window, host_use: Usage, server_use: Usage) -> Snapshot:
         return Snapshot(
@@ -50,6 +59,7 @@ class Inventory:
             server_use=server_use,
             groups=self.groups,
             migrations=self.migrations,
+            notes=self.notes,
         )
 
     def measure(self, telemetry: Telemetry, window: Window) -> Snapshot:
@@ -68,7 +78,9 @@ def take_snapshot(cloud: Cloud, telemetry: Telemetry, window: Window, settings: 
     """
     inventory = read_inventory(cloud, settings)
     snapshot = inventory.measure(telemetry, window._replace(end=datetime.now(timezone.utc)))
-    return with_flavors(snapshot, inventory.documents, cloud.compute)
+    snapshot = with_flavors(snapshot, inventory.documents, cloud.compute)
+    flavors = [_bound(flavor, inventory.aggregates) for flavor in snapshot.flavors]
+    return dataclasses.replace(snapshot, flavors=flavors)
 
 
 def read_inventory(
@@ -76,50 +88,71 @@ def read_inventory(
 ) -> Inventory:
     """The whole cloud, sooner with a mirror, or only the named hosts and the servers on them."""
     compute = cloud.compute
+    services = compute.all_services()
     with ThreadPoolExecutor() as pool:
-        reading_nodes = pool.submit(read_nodes, cloud, hosts, mirror)
-        reading_groups = pool.submit(compute.server_groups)
+        reading_nodes = pool.submit(read_nodes, cloud, hosts, mirror, services)
+        reading_flavors = pool.submit(compute.flavors)
         if hosts is None:
-            listed = (mirror or compute).servers()
+            listed = mirror.servers(services.shown) if mirror else compute.servers()
         else:
             listed = [server for host in hosts for server in compute.servers(host=host)]
         moves = compute.migrations(datetime.now(timezone.utc) - MEMORY)
-        images = cloud.images.find({server["image"]["id"] for server in listed if server["image"]})
-        nodes, groups = reading_nodes.result(), reading_groups.result()
-
-    documents = {s["id"]: s for s in listed if s[HOST] in nodes or not s[HOST]}
-    host_records = as_hosts(nodes, settings)
-    rare_traits = _rare_traits(host_records)
-    servers = [
-        as_server(
-            document,
-            nodes.get(document[HOST]),
-            images.get(document["image"]["id"]) if document["image"] else None,
-            rare_traits.get(document[HOST], frozenset()),
-            settings.shared_storage,
+        nodes = reading_nodes.result()
+        documents = {s["id"]: s for s in listed if s[HOST] in nodes or not s[HOST]}
+        reading_groups = pool.submit(read_groups, compute, documents, bool(services.in_down_cells))
+        aggregates = Aggregates(
+            nodes,
+            offered=(flavor.get("extra_specs", {}) for flavor in reading_flavors.result()),
+            in_use=(server["flavor"].get("extra_specs", {}) for server in documents.values()),
         )
-        for _, document in sorted(documents.items())
-    ]
+        residents = Residents(cloud, documents.values(), mirror)
+        servers = residents.on(nodes, aggregates, settings.shared_storage)
+        groups = reading_groups.result()
+
+    unread = {member for members in groups.unread.values() for member in members}
+    servers = [set_aside(s, Fixed.GROUP_UNREAD()) if s.id in unread else s for s in servers]
     migrations = as_migrations(moves, documents)
+    host_records = _less_servers(as_hosts(nodes, settings, aggregates), servers, migrations)
+    notes = [
+        *_unseen(compute, services, groups),
+        *residents.notes,
+        *_closed_aggregates(host_records, aggregates, settings),
+    ]
+    if hosts is None and (left_out := sorted(services.shown.keys() - nodes.keys())):
+        notes.append(Note("hosts", Unread.HOSTS_LEFT_OUT(hosts=left_out)))
     return Inventory(
-        hosts=_less_servers(host_records, servers, migrations),
-        servers=servers,
-        groups=[
-            *(as_group(group) for group in groups if group["members"]),
-            *(group for document in documents.values() for group in hinted_groups(document)),
-        ],
-        migrations=migrations,
-        nodes=nodes,
-        documents=documents,
+        host_records, servers, groups.records, migrations, nodes, documents, aggregates, notes
     )
 
 
-def _rare_traits(hosts: list[Host]) -> dict[str, frozenset[str]]:
-    common = frozenset.intersection(*(host.traits for host in hosts)) if hosts else frozenset()
-    return {
-        host.name: frozenset(t for t in host.traits - common if not t.startswith(OWN_TRAITS))
-        for host in hosts
-    }
+def read_server(cloud: Cloud, document: Document) -> Server:
+    """One server's record as it is now, without where it may run."""
+    nodes = read_nodes(cloud, [document[HOST]]) if document[HOST] else {}
+    (server,) = Residents(cloud, [document]).on(nodes, Aggregates({}), shared_storage=False)
+    return server
+
+
+def _bound(flavor: Flavor, aggregates: Aggregates) -> Flavor:
+    new = aggregates.bind(flavor.as_server(), flavor, {})
+    return replace(flavor, member_of=new.member_of, forbidden_aggregates=new.forbidden_aggregates)
+
+
+def _unseen(compute: Compute, services: Services, groups: Groups) -> Iterator[Note]:
+    if services.in_down_cells:
+        yield Note("Nova", Unread.CELL_DOWN(hosts=services.in_down_cells))
+    if not compute.shows_hints:
+        yield Note("Nova", Unread.NO_HINTS(microversion=compute.microversion))
+        if not groups.listed:
+            yield Note("Nova", Unread.NO_GROUPS())
+    for group_id, members in sorted(groups.unread.items()):
+        yield Note(group_id, Unread.GROUP_SET_ASIDE(servers=sorted(members)))
+
+
+def _closed_aggregates(hosts: list[Host], aggregates: Aggregates, settings: Any) -> Iterator[Note]:
+    sizes = collections.Counter(name for host in hosts for name in host.aggregates)
+    for name, size in sorted(sizes.items()):
+        if size < len(hosts) and (key := aggregates.unknown_key(name, settings)):
+            yield Note(name, Unread.UNKNOWN_AGGREGATE_KEY(key=key))
 
 
 def _less_servers(
@@ -127,15 +160,21 @@ def _less_servers(
 ) -> list[Host]:
     """Leave as held only the allocations that no server, resident or arriving, accounts for."""
     arriving = {move.server: move.destination for move in migrations if move.status == "running"}
-    sizes: dict[str | None, list[tuple[float, ...]]] = {host.name: [(0, 0, 0)] for host in hosts}
+    owned: dict[str | None, Any] = collections.defaultdict(collections.Counter)
     for server in servers:
-        for name in {server.host, arriving.get(server.id)} & sizes.keys():
-            sizes[name].append(server.size)
-    settled = []
-    for host in hosts:
-        allocated = (host.held_vcpus, host.held_memory_mb, host.held_disk_gb)
-        vcpus, mb, gb = np.maximum(allocated - np.sum(sizes[host.name], axis=0), 0).tolist()
-        settled.append(
-            msgspec.structs.replace(host, held_vcpus=vcpus, held_memory_mb=mb, held_disk_gb=gb)
-        )
-    return settled
+        for name in {server.host, arriving.get(server.id)} - {None}:
+            owned[name].update(server.allocation)
+    return [_less(host, owned[host.name]) for host in hosts]
+
+
+def _less(host: Host, owned: Mapping[str, float]) -> Host:
+    def rest(name: str, allocated: float) -> float:
+        return max(allocated - owned.get(name, 0), 0)
+
+    return replace(
+        host,
+        held_vcpus=rest("VCPU", host.held_vcpus),
+        held_memory_mb=rest("MEMORY_MB", host.held_memory_mb),
+        held_disk_gb=rest("DISK_GB", host.held_disk_gb),
+        held_resources={name: rest(name, used) for name, used in host.held_resources.items()},
+    )

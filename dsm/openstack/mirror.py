@@ -1,10 +1,11 @@
-"""Nova's two slow lists, kept between audits and brought up to date with what has changed."""
+"""The slow lists, kept between audits and brought up to date with what has changed."""
 
 import threading
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from datetime import datetime, timedelta, timezone
 
 from dsm.openstack.api import Document
+from dsm.openstack.cloud import Volume, Volumes
 from dsm.openstack.compute import Compute
 
 # Nova does not count a changed tag or a removed metadata key as a change of the server, and it
@@ -27,19 +28,27 @@ class Mirror:
         self._servers_read = self._servers_refreshed = _NEVER
         self._hypervisors: list[Document] = []
         self._hypervisors_read = _NEVER
+        self._hosts: set[str] = set()
+        self._volumes: dict[str, Volume] = {}
 
-    def servers(self) -> list[Document]:
+    def servers(self, hosts: Collection[str]) -> list[Document]:
+        """All are read again when the hosts change: a cell that was down told of no changes."""
         with self._lock:
             now = datetime.now(timezone.utc)
-            if _is_recent(self._servers_read, now):
+            if _is_recent(self._servers_read, now) and self._hosts == set(hosts):
                 changed = self._compute.servers(self._servers_refreshed - OVERLAP)
                 servers = self._servers | {server["id"]: server for server in changed}
                 self._servers = {key: s for key, s in servers.items() if s["status"] not in _GONE}
             else:
                 self._servers = {server["id"]: server for server in self._compute.servers()}
-                self._servers_read = now
+                self._servers_read, self._hosts, self._volumes = now, set(hosts), {}
             self._servers_refreshed = now
             return list(self._servers.values())
+
+    def volumes(self, cinder: Volumes, volume_ids: set[str]) -> dict[str, Volume]:
+        """Each is read once between two full readings of the servers."""
+        self._volumes = known = self._volumes | cinder.find(volume_ids - self._volumes.keys())
+        return known
 
     def hypervisors(self, services: Iterable[Document]) -> list[Document]:
         """Read again as soon as there is a service that they do not cover."""

@@ -18,8 +18,34 @@ OPTIONS = [
     cfg.ListOpt(
         "ignored_aggregates",
         default=[],
-        help="Shell patterns for the names of aggregates that only label hosts, such as racks. "
-        "A server moves only between hosts that are in the same aggregates, apart from these.",
+        help="Shell patterns for the names of aggregates that servers may enter and leave, "
+        "although DSM cannot tell what they mean. What Nova's filters read from them still holds.",
+    ),
+    cfg.ListOpt(
+        "closed_aggregates",
+        default=[],
+        help="Shell patterns for the names of aggregates that no server may enter or leave, "
+        "although Nova would allow it.",
+    ),
+    cfg.ListOpt(
+        "label_keys",
+        default=["rack", "row", "room", "chassis", "generation", "description"],
+        help="Shell patterns for the keys of aggregates' metadata that only label hosts, unless a "
+        "flavor asks for them. Any other key that Nova's own filters do not read closes its "
+        "aggregate.",
+    ),
+    cfg.ListOpt(
+        "power_off_aggregates",
+        default=[],
+        help="Shell patterns for the names of aggregates whose hosts are powered off once they are "
+        "parked, through Watcher's `[ironic_client]`. Name none with a host that also serves "
+        "storage. A host that DSM powered off is powered on when it is woken, whatever this says.",
+    ),
+    cfg.StrOpt(
+        "host_failure_reason",
+        default="Masakari detected host failed.",
+        help="Masakari's `[host_failure] service_disable_reason`. A host that DSM powered off is "
+        "still woken after its disabled reason has become this.",
     ),
     cfg.BoolOpt(
         "compare_cpus",

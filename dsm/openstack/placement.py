@@ -1,10 +1,13 @@
 """What Placement knows of each compute node, read for a whole cloud in a few calls."""
 
+import collections
 import contextlib
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
-from dsm.openstack.api import Api, Document, NotFound
+import tenacity
+
+from dsm.openstack.api import Api, Document, NotFound, Refused
 
 DISABLED_TRAIT = "COMPUTE_STATUS_DISABLED"
 # Up to this many providers are read one by one, which spares Placement a search of the cloud.
@@ -18,10 +21,36 @@ class Resource(NamedTuple):
     ratio: float = 1
     used: float = 0
 
+    @property
+    def capacity(self) -> int:
+        return int((self.total - self.reserved) * self.ratio)
+
 
 class Provider(NamedTuple):
     resources: dict[str, Resource]  # By class, as in "VCPU".
     traits: frozenset[str]
+    children: tuple["Provider", ...] = ()  # Its devices, such as GPUs, however deeply nested.
+    sharing: frozenset[str] = frozenset()  # The providers that it draws on, such as a Ceph pool.
+
+    def in_tree(self) -> dict[str, Resource]:
+        """Its resources together with its children's."""
+        resources = dict(self.resources)
+        for child in self.children:
+            for name, one in child.resources.items():
+                others = resources.get(name, Resource())
+                resources[name] = Resource(
+                    others.capacity + one.capacity, used=others.used + one.used
+                )
+        return resources
+
+
+# Every allocation and every report from the compute node moves a provider's generation on.
+retry_on_conflict = tenacity.retry(
+    retry=tenacity.retry_if_exception_type(Refused),
+    stop=tenacity.stop_after_attempt(10),
+    wait=tenacity.wait_random_exponential(0.05, max=2),
+    reraise=True,
+)
 
 
 class Placement(Api):
@@ -38,6 +67,25 @@ class Placement(Api):
 
     def traits(self, provider: str) -> frozenset[str]:
         return frozenset(self.get(f"/resource_providers/{provider}/traits")["traits"])
+
+    def listed(self, **filters: str) -> list[Document]:
+        return self.get("/resource_providers", **filters)["resource_providers"]
+
+    def allocations(self, provider: str) -> dict[str, dict[str, int]]:
+        """By consumer, which is a server or a migration."""
+        listed = self.get(f"/resource_providers/{provider}/allocations")["allocations"]
+        return {consumer: one["resources"] for consumer, one in listed.items()}
+
+    @retry_on_conflict
+    def change_traits(self, provider: str, add: Collection[str], remove: Collection[str]) -> None:
+        """Custom traits are created as needed, and deleted once no provider has them."""
+        for trait in add:
+            self.put(f"/traits/{trait}")
+        body = self.get(path := f"/resource_providers/{provider}/traits")
+        self.put(path, body | {"traits": sorted({*body["traits"]} - {*remove} | {*add})})
+        for trait in remove:
+            with contextlib.suppress(Refused):
+                self.delete(f"/traits/{trait}")
 
     def providers(self, totals: Mapping[str, Mapping[str, float]]) -> dict[str, Provider]:
         """The providers named in `totals`, which gives each one's size as Nova reports it.
@@ -59,7 +107,36 @@ class Placement(Api):
                 for name, resource in providers[uuid].resources.items():
                     total = 0 if name in size else resource.total
                     seen.setdefault(name, {})[resource._replace(total=total, used=0)] = None
-        return providers
+        children, sharing = self._children(providers, summaries), self._sharing()
+        return {
+            uuid: one._replace(children=tuple(children[uuid]), sharing=frozenset(sharing[uuid]))
+            for uuid, one in providers.items()
+        }
+
+    def _children(
+        self, roots: Collection[str], summaries: Mapping[str, Document]
+    ) -> dict[str, list[Provider]]:
+        children = collections.defaultdict(list)
+        for summary in summaries.values():
+            if summary["parent_provider_uuid"]:
+                amounts = summary["resources"].items()
+                resources = {name: Resource(a["capacity"], used=a["used"]) for name, a in amounts}
+                child = Provider(resources, frozenset(summary["traits"]))
+                children[summary["root_provider_uuid"]].append(child)
+        for root in set(roots) - summaries.keys():
+            nested = (one for one in self.listed(in_tree=root) if one["parent_provider_uuid"])
+            children[root] = [self._provider(one["uuid"], None) for one in nested]
+        return children
+
+    def _sharing(self) -> dict[str, set[str]]:
+        """For each provider, the names of those that share their resources with it."""
+        sharing = collections.defaultdict(set)
+        for pool in self.listed(required="MISC_SHARES_VIA_AGGREGATE"):
+            path = f"/resource_providers/{pool['uuid']}/aggregates"
+            if aggregates := self.get(path)["aggregates"]:
+                for member in self.listed(member_of=f"in:{','.join(aggregates)}"):
+                    sharing[member["uuid"]].add(pool["name"])
+        return sharing
 
     def _summaries(self, wanted: set[str]) -> dict[str, Document]:
         """A search finds only providers with room, so full ones are sought by another class."""
@@ -90,7 +167,7 @@ def _explain(
     for name, amounts in summary.items():
         for known in seen.get(name, ()):
             total = totals.get(name, known.total)
-            if int((total - known.reserved) * known.ratio) == amounts["capacity"]:
+            if known._replace(total=total).capacity == amounts["capacity"]:
                 resources[name] = Resource(total, known.reserved, known.ratio, amounts["used"])
                 break
         else:

@@ -20,6 +20,7 @@ from dsm.core.errors import DsmError, Unavailable
 from dsm.core.reasons import Outcome
 from dsm.openstack.api import Document
 from dsm.openstack.cloud import Cloud
+from dsm.openstack.nodes import Node, read_nodes
 from dsm_watcher import connection, status
 from dsm_watcher.options import CONF
 from dsm_watcher.schema import draft4_schema
@@ -68,10 +69,13 @@ class Action(BaseAction):
     def cloud(self) -> Cloud:
         return connection.cloud()
 
-    def hypervisor(self, host: str) -> Document:
-        for node in self.cloud.compute.hypervisors([host]):
+    def node(self, host: str) -> Node:
+        if node := read_nodes(self.cloud, [host]).get(host):
             return node
         raise Skip(Outcome.HOST_UNLISTED(host=host))
+
+    def hypervisor(self, host: str) -> Document:
+        return self.node(host).hypervisor
 
     def failure(self, server_id: str, request_id: str) -> str | None:
         """Why a server action failed, if Nova says."""

@@ -3,11 +3,18 @@
 import time
 from datetime import datetime, timezone
 
+from msgspec.structs import replace
+
 from dsm.core.errors import DsmError
+from dsm.core.model import plan
+from dsm.core.model.usage import Usage
+from dsm.core.reasons import Reason, Rule, Switch
+from dsm.core.state import CloudState
 from dsm.openstack.api import Document
-from dsm.openstack.hosts import as_hosts, read_nodes
-from dsm.openstack.parking import Parking
-from dsm_watcher import connection, recheck
+from dsm.openstack.inventory import read_inventory
+from dsm.openstack.parking import Parking, may_power_off, power_traits
+from dsm.telemetry.base import Window
+from dsm_watcher import connection
 from dsm_watcher.actions.base import Action, Input, Skip, wait_for
 from dsm_watcher.options import CONF
 from dsm_watcher.power import Machine
@@ -20,9 +27,7 @@ POLLS_BEFORE_POWER_OFF = 6
 
 class ParkInput(Input, kw_only=True, frozen=True):
     host: str
-    # What the plan counted on leaving free on like hosts.
-    spare_vcpus: float = 0
-    spare_memory_mb: float = 0
+    spare_hosts: int = 0
 
 
 class Park(Action):
@@ -33,15 +38,16 @@ class Park(Action):
 
     def check(self) -> None:
         host = self.step.host
-        self._provider = self.hypervisor(host)["id"]
-        if why := self._why_needed():
-            raise Skip(f"{host} stays in service: {why}.")
+        self._node = self.node(host)
+        self._provider = self._node.hypervisor["id"]
         self._service_in_use()
+        if why := self._why_needed():
+            raise Skip(Switch.NOT_TAKEN_OUT(host=host, why=why))
 
     def run(self) -> None:
         host = self.step.host
         machine = None
-        if CONF.dsm.power_off_parked_hosts:
+        if may_power_off(self._node, CONF.dsm_inventory):
             machine = Machine(self.osc, host, self._provider)
         service, parking = self._service_in_use(), Parking(datetime.now(timezone.utc))
         try:
@@ -49,13 +55,15 @@ class Park(Action):
             # The scheduler may have chosen the host just before it was disabled.
             time.sleep(CONF.nova.migration_interval * (POLLS_BEFORE_POWER_OFF if machine else 1))
             if why := self._why_needed():
-                raise DsmError(f"{host} was put back in service: {why}.")
+                raise DsmError(Switch.PUT_BACK(host=host, why=why))
         except Exception:
             if Parking.of(self.cloud.compute.service(host)):
                 self.cloud.compute.enable(service)
             raise
         if machine and Parking.of(self.cloud.compute.service(host)):
-            # The mark comes first, so that a crash leaves no host off that DSM would not wake.
+            # The marks come first, so that a crash leaves no host off that DSM would not wake.
+            earlier = power_traits(self._node.provider.traits)
+            self.cloud.placement.change_traits(self._provider, [parking.power_trait], earlier)
             self.cloud.compute.disable(service, parking._replace(powered_off=True).reason)
             machine.power_off()
 
@@ -63,22 +71,23 @@ class Park(Action):
         """Parking a host that an operator disabled would let DSM wake it later."""
         service = self.cloud.compute.service(self.step.host)
         if service["status"] != "enabled":
-            raise Skip(f"{self.step.host} is already disabled.")
+            raise Skip(Switch.NOT_TAKEN_OUT(host=self.step.host, why=Rule.DISABLED()))
         if service["state"] != "up":
-            raise Skip(f"{self.step.host} is down.")
+            raise Skip(Switch.NOT_TAKEN_OUT(host=self.step.host, why=Rule.DOWN()))
         return service
 
-    def _why_needed(self) -> str | None:
-        step, cloud = self.step, self.cloud
-        if servers := cloud.compute.servers(host=step.host):
-            return f"server {servers[0]['id']} is on it"
-        if not wait_for(
-            lambda: not any(cloud.placement.usages(self._provider).values()), RELEASE_PATIENCE_S
-        ):
-            return "Placement shows allocations on it"
-        nodes = read_nodes(cloud, mirror=connection.mirror())
-        hosts = {host.name: host for host in as_hosts(nodes, CONF.dsm_inventory)}
-        vcpus, memory_mb = recheck.room_beside(hosts[step.host], hosts.values())
-        if vcpus < step.spare_vcpus or memory_mb < step.spare_memory_mb:
-            return "the other hosts have less room for new servers than the plan counted on"
-        return None
+    def _why_needed(self) -> Reason | None:
+        """Judged as if the host were in service, also once it has been disabled."""
+        host, cloud = self.step.host, self.cloud
+        if not cloud.compute.servers(host=host):
+            usages = cloud.placement.usages
+            wait_for(lambda: not any(usages(self._provider).values()), RELEASE_PATIENCE_S)
+        inventory = read_inventory(cloud, CONF.dsm_inventory, mirror=connection.mirror())
+        inventory.hosts = [
+            replace(one, enabled=True, parked=False) if one.name == host else one
+            for one in inventory.hosts
+        ]
+        window = Window(datetime.now(timezone.utc), CONF.dsm.sample_interval, 0)
+        unmeasured = (Usage.unmeasured(len(one)) for one in (inventory.hosts, inventory.servers))
+        step = plan.Park(host=host, spare_hosts=self.step.spare_hosts, reason=self.step.reason)
+        return next(iter(CloudState(inventory.snapshot(window, *unmeasured)).check(step)), None)

@@ -86,7 +86,9 @@ class RulesTest(AuditTestCase):
 
     def test_zones_and_aggregates(self):
         self.cloud.aggregate("east", ["compute-1", "compute-2", "compute-3"], zone="east")
-        self.cloud.aggregate("licensed", ["compute-1", "compute-3", "compute-4"])
+        self.cloud.aggregate(
+            "licensed", ["compute-1", "compute-3", "compute-4"], metadata={"licence": "x"}
+        )
         self.world.set_load("compute-3", cpu=0.3)
         self.assert_moves_only_to("compute-3", self.heat("compute-1", availability_zone="east"))
 

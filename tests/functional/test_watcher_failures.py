@@ -171,21 +171,24 @@ class StalePlanTest(AuditTestCase):
 
         self.cloud.apply(plan)
 
-        self.assert_skipped(plan, ("park", "compute-2"), "is on it")
-        self.assert_skipped(plan, ("park", "compute-3"), "already disabled")
+        self.assert_ended(plan, ("park", "compute-2"), "SKIPPED", Rule.NOT_EMPTY)
+        self.assert_ended(plan, ("park", "compute-3"), "SKIPPED", Rule.DISABLED)
         self.assertEqual({"compute-3", "compute-4"}, self.disabled_hosts())
         self.assertEqual("bad fan", self.cloud.services()["compute-3"]["disabled_reason"])
 
-    def test_the_last_room_for_new_servers_is_not_parked(self):
+    def test_the_last_room_for_a_restart_is_not_parked(self):
         self.scatter()
-        for host in ("compute-3", "compute-4"):
-            self.cloud.set_service(host, status="disabled")
-        plan = self.cloud.audit("dsm_consolidate", EAGER)
-        self.cloud.boot("newcomer", self.cloud.flavor("huge", 8, 49152), host="compute-1")
+        self.cloud.set_service("compute-4", status="disabled")
+        plan = self.cloud.audit("dsm_consolidate", EAGER | {"spare_hosts": 1})
+        ((_, parked),) = self.steps(plan)
+        (spare,) = {"compute-2", "compute-3"} - {parked}
+        huge = self.cloud.flavor("huge", 8, 49152)
+        for host in ("compute-1", spare):
+            self.cloud.boot("newcomer", huge, host=host)
 
         self.cloud.apply(plan)
 
-        self.assert_skipped(plan, ("park", "compute-2"), "less room")
+        self.assert_ended(plan, ("park", parked), "SKIPPED", Rule.NEEDED_FOR_RESTART)
 
     def test_a_host_that_an_operator_took_over_is_not_woken(self):
         server = self.heat("compute-1")

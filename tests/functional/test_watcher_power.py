@@ -6,6 +6,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from tests.functional.audits import EAGER, AuditTestCase
 
+MASAKARI = "Masakari detected host failed."
 VERSIONS = {"min_version": "1.1", "version": "1.90"}
 
 
@@ -67,11 +68,11 @@ class IronicTestCase(AuditTestCase):
 
 
 class PowerTest(IronicTestCase):
-    watcher_conf = {"dsm": {"power_off_parked_hosts": True}}
+    watcher_conf = {"dsm_inventory": {"power_off_aggregates": "switch*"}}
 
     def test_a_parked_host_is_powered_off_and_on_again_for_a_hot_one(self):
         ironic = self.start_ironic("compute-2")
-        self.cloud.set_service("compute-4", status="disabled")
+        self.cloud.aggregate("switchable", ["compute-2", "compute-3"])
         self.scatter()
         plan = self.cloud.audit("dsm_consolidate", EAGER)
         self.cloud.apply(plan)
@@ -82,7 +83,10 @@ class PowerTest(IronicTestCase):
         unknown = self.steps(plan)["park", "compute-3"]
         self.assertIn("no machine for compute-3", unknown["status_message"])
         self.assertEqual({"compute-2", "compute-4"}, self.disabled_hosts())
+        self.assertNotIn("powered off", self.cloud.services()["compute-4"]["disabled_reason"])
 
+        self.cloud.set_service("compute-2", status="disabled", disabled_reason=MASAKARI)
+        self.cloud.set_service("compute-4", status="disabled", disabled_reason=MASAKARI)
         self.cloud.set_service("compute-3", status="disabled")
         self.world.set_load("compute-2", cpu=None, memory=None)
         server = self.cloud.boot("busy", "large", host="compute-1", cpu=0.95)
@@ -93,3 +97,5 @@ class PowerTest(IronicTestCase):
         self.assertEqual(done, self.states(plan))
         self.assertEqual("power on", node["power_state"])
         self.assertEqual("compute-2", self.cloud.host_of(server))
+        traits = self.cloud.placement.get("/traits?name=startswith:CUSTOM_DSM_POWERED").json()
+        self.assertEqual([], traits["traits"])

@@ -15,7 +15,8 @@ _REQUEST = re.compile(r"(resources|trait)[\w-]*:(.+)")
 _CPU_RANGE = re.compile(r"(\^?)\s*(\d{1,4})(?:\s*-\s*(\d{1,4}))?")
 # Settings whose outcome on a host only Nova's scheduler knows.
 _UNCOUNTED = re.compile(
-    r"hw.(mem_page_size=(?!small$)|numa_nodes=|maxphysaddr_bits=)|capabilities:|pci_passthrough:"
+    r"hw.(cpu_policy=(?!shared$)|mem_page_size=(?!small$)|numa_nodes=|maxphysaddr_bits=)"
+    r"|capabilities:|pci_passthrough:"
 )
 
 

@@ -109,6 +109,12 @@ class Server(Record, kw_only=True, frozen=True):
         return self.vcpus, self.memory_mb, self.disk_gb
 
     @property
+    def allocation(self) -> dict[str, float]:
+        """By Placement's class."""
+        common = {"VCPU": self.vcpus, "MEMORY_MB": self.memory_mb, "DISK_GB": self.disk_gb}
+        return common | self.resources
+
+    @property
     def label(self) -> str:
         return self.name or self.id
 

@@ -2,7 +2,7 @@
 
 from dsm.core.reasons.actions import Outcome
 from dsm.core.reasons.base import Code, Reason
-from dsm.core.reasons.cloud import Fixed, Unread
+from dsm.core.reasons.cloud import Fixed, Switch, Unread
 from dsm.core.reasons.containers import Container
 from dsm.core.reasons.migration import Move
 from dsm.core.reasons.placement import Placing
@@ -21,5 +21,6 @@ __all__ = [
     "Rule",
     "Scaling",
     "Sizing",
+    "Switch",
     "Unread",
 ]

@@ -30,7 +30,7 @@ class Unread(Code):
         "A cell is down, so {hosts} and their servers are left out. Nova lists no hypervisors "
         "meanwhile, so CPUs are compared by their traits."
     )
-    HOST_NOT_REPORTED = "It is left out, since Nova and Placement show no hypervisor for it."
+    HOSTS_LEFT_OUT = "{hosts} are left out: they are bare metal, or have not reported to Placement."
     NO_HINTS = (
         "At microversion {microversion} it does not show scheduler hints, so it may refuse a move "
         "that breaks one. Image properties and zones are taken as they are now, not as at boot."
@@ -41,4 +41,19 @@ class Unread(Code):
     UNKNOWN_AGGREGATE_KEY = (
         "No server enters or leaves this aggregate, since DSM cannot tell what its key {key} "
         "means. If that only labels hosts, add it to [dsm_inventory] label_keys."
+    )
+
+
+class Switch(Code):
+    """Why a host was not parked or woken."""
+
+    NOT_TAKEN_OUT = "{host} is not parked: {why}."
+    PUT_BACK = "{host} was put back in service: {why}."
+    NOT_WOKEN = "{host} is not woken: {why}."
+    TAKEN_OVER = "{host} was disabled by someone else ({reason})."
+    STILL_DOWN = "{host} is powered on, but not up after {seconds} s."
+    STILL_BARRED = "{host} is enabled, but Placement still marks it {trait}."
+    NO_MACHINE = (
+        "Ironic has no machine for {host}. Run `openstack baremetal node set NODE --extra "
+        "compute_node_id={hypervisor}`."
     )

@@ -16,10 +16,11 @@ from dsm.core.strategies.scale.members import POOLED
 from dsm.openstack.api import Document
 from dsm.openstack.cloud import Cloud
 from dsm.openstack.compute import Compute
+from dsm.openstack.groups import as_group
 from dsm.openstack.inventory import Inventory
 from dsm.openstack.scaling.definition import Definition, Template
 from dsm.openstack.scaling.roster import Roster
-from dsm.openstack.servers import HOST, STATE, TASK, as_group, as_server
+from dsm.openstack.servers import HOST, STATE, TASK, as_server
 from dsm.telemetry.base import Telemetry, Window
 
 USE_SAMPLES = 6  # Contention needs only the last few minutes.

@@ -5,6 +5,7 @@ import numpy as np
 
 import dsm
 from dsm.cli.anonymize import anonymized
+from dsm.core.reasons import Fixed
 
 TIME = "2026-01-01T12:00:00Z"
 
@@ -26,7 +27,11 @@ def cloud(seed):
             "zone": "secret zone",
             "required_traits": ["CUSTOM_SECRET", "HW_CPU_X86_AVX"] * (place % 2),
             "movable": n > 0,
-            "why_fixed": None if n else "its metadata says optimize=secret",
+            "why_fixed": None if n else "a secret",
+            "why_kept": None if n else {"code": "opted_out", "details": {"value": "secret"}},
+            "resources": {"CUSTOM_SECRET": 1, "PCPU": 0},
+            "member_of": [["secret tier"]],
+            "forbidden_aggregates": ["secret 3"],
             "cpu": [load] * 60,
             "memory": [500] * 60,
         }
@@ -41,6 +46,9 @@ def cloud(seed):
             "zone": "secret zone",
             "cell": "secret cell",
             "aggregates": ["secret rack"],
+            "open_aggregates": ["secret tier", f"secret {n}"],
+            "resources": {"CUSTOM_SECRET": 9, "PCPU": 4},
+            "held_resources": {"CUSTOM_SECRET": 1},
             "cpu_features": ["vendor secret"],
             "traits": ["CUSTOM_SECRET", "HW_CPU_X86_AVX"] * (n % 2),
             "cpu": [min(16, float(np.bincount(places, loads, 12)[n]))] * 60,
@@ -53,14 +61,18 @@ def cloud(seed):
     service = {"name": "secret shop", "members": ids[4:6], "min": 1, "max": 5, "rate": [30] * 60}
     service |= {"service_rate": 10, "deadline": 1, "task_mb": 4, "boot_time": 60, **size}
     moved = {"server": ids[1], "source": "secret-gone", "destination": servers[1]["host"]}
-    flavor = {"name": "secret", "extra_specs": {"secret": "secret"}, "memory_mb": 4096}
+    specs = {"secret": "secret", "resources_secret:CUSTOM_SECRET": "1", "hw:cpu_policy": "shared"}
+    flavor = {"name": "secret", "extra_specs": specs, "memory_mb": 4096}
+    hint = {"policy": "anti-affinity", "members": ids[6:9], "carrier": ids[6]}
+    note = {"code": "unknown_aggregate_key", "details": {"key": "secret"}}
     document = {
         "version": 1,
         "time": TIME,
         "interval": 300,
         "hosts": hosts,
         "servers": servers,
-        "groups": [{"policy": "anti-affinity", "members": [*ids[2:6], "secret-deleted"]}],
+        "groups": [{"policy": "anti-affinity", "members": [*ids[2:6], "secret-deleted"]}, hint],
+        "notes": [{"subject": "secret rack", "reason": note}],
         "migrations": [moved | {"status": "completed", "time": TIME}],
         "services": [service | {"quota": {"project": "secret1"}}],
         "flavors": [
@@ -86,6 +98,13 @@ class AnonymizeTest(unittest.TestCase):
         text = json.dumps(anonymized(cloud(0)))
         self.assertNotIn("secret", text.lower())
         self.assertIn("HW_CPU_X86_AVX", text)
+
+    def test_reasons_and_requests_keep_their_meaning(self):
+        snapshot = dsm.Snapshot.from_dict(anonymized(cloud(0)))
+        self.assertEqual(Fixed.OPTED_OUT(value="value-1"), snapshot.servers[0].why_kept)
+        self.assertEqual({snapshot.notes[0].subject}, snapshot.hosts[0].aggregates)
+        self.assertEqual({"CUSTOM_CLASS_1": 9, "PCPU": 4}, snapshot.hosts[0].resources)
+        self.assertEqual({"CUSTOM_CLASS_1": 1}, snapshot.flavors[0].as_server().resources)
 
     def test_a_field_that_it_does_not_know_is_private(self):
         self.assertEqual(anonymized({"hosts": [{"rack": "r7"}]}), {"hosts": [{"rack": "rack-1"}]})

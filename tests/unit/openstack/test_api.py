@@ -4,11 +4,13 @@ import json
 import threading
 import unittest
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from random import Random
 from urllib.parse import parse_qsl, urlsplit
 
 from keystoneauth1 import noauth, session
 
 from dsm.core.errors import Unavailable
+from dsm.openstack.api import TooOld
 from dsm.openstack.compute import Compute
 
 
@@ -44,6 +46,17 @@ class ApiTest(unittest.TestCase):
         stub = {"host": "a", "status": "UNKNOWN"}
         nova = self.nova(lambda _: (200, {"services": [stub], "servers": [{"id": "s", **stub}]}))
         self.assertEqual(([], []), (nova.services(), nova.servers()))
+
+    def test_half_a_surrogate_pair_becomes_a_replacement_character(self):
+        random, parts = Random(0), ("\\", "u", "d800", "\udce9", "\ud83d", "\U0001f600", '"', "é")
+        texts = ["".join(random.choices(parts, k=6)) for _ in range(500)]
+        mended = [t.encode("utf-16", "surrogatepass").decode("utf-16", "replace") for t in texts]
+        self.assertEqual(mended, self.nova(lambda _: (200, {"aggregates": texts})).aggregates())
+
+    def test_a_nova_that_is_too_old_is_told_apart(self):
+        nova = self.nova(lambda _: (406, {"computeFault": {"message": "Maximum is 2.93."}}))
+        with self.assertRaisesRegex(TooOld, "Maximum is 2.93. DSM needs OpenStack 2023.1"):
+            nova.aggregates()
 
     def test_a_proxys_page_is_an_outage(self):
         with self.assertRaisesRegex(Unavailable, "Nova answered 502 .* Bad Gateway"):
