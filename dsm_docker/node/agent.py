@@ -3,11 +3,11 @@
 import asyncio
 import fcntl
 import re
+import threading
 import time
 from collections.abc import Callable
 from pathlib import Path
 
-import thcounters
 from oslo_log import log
 
 from dsm.core.errors import InvalidInput
@@ -136,4 +136,4 @@ def _repeat(task: Callable[[float], None], every_s: float) -> None:
                 )
             time.sleep(every_s - time.time() % every_s)
 
-    thcounters.Thread(target=loop, daemon=True).start()
+    threading.Thread(target=loop, daemon=True).start()
