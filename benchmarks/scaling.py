@@ -17,8 +17,8 @@ from dsm.core.model.plan import Plan, Start, Stop
 from dsm.core.model.records import Host, Server
 from dsm.core.model.service import Service
 from dsm.core.model.usage import Usage
-from dsm.core.strategies.scale.figures import Figures, predict
 from dsm.core.strategies.scale.parameters import ScaleParameters
+from dsm.core.strategies.scale.prediction import Prediction, predict
 
 PAPER_HOST = {"cpus": 4, "memory_mb": 2048, "cpu_ratio": 4, "memory_ratio": 4}
 PAPER_MEMBER = {"service_rate": 5, "deadline": 0.5, "memory_mb": 512, "min": 1}
@@ -48,7 +48,7 @@ def service(name: str, members: Sequence[Server], rate: list[float], **fields: A
     return Service(name=name, members=ids, rate=rate, **shared, **fields)
 
 
-def paper_experiment(rate: float) -> dict[str, tuple[list[int], Figures]]:
+def paper_experiment(rate: float) -> dict[str, tuple[list[int], Prediction]]:
     """Each algorithm's layout and figures. All three run the member count that RU-2S finds."""
     hosts = [Host(name=f"h{n}", **PAPER_HOST) for n in range(4)]
     empty = cloud(hosts, [], service("web", [], [rate], **PAPER_MEMBER))

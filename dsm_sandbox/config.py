@@ -265,7 +265,7 @@ def watcher(folder: Path, state: State) -> Conf:
         "watcher_applier": {"workers": 4},
         "watcher_workflow_engines.taskflow": {"max_workers": 8},
         # A simulated server is up at once.
-        "dsm": {"resize_settle_time": 0},
+        "dsm": {"resize_settle_time": 0, "resize_report_time": 0},
     }
 
 

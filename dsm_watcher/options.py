@@ -70,6 +70,20 @@ OPTIONS = [
         help="Seconds that a resized server is given before it must be running. Otherwise the "
         "resize is reverted.",
     ),
+    cfg.IntOpt(
+        "resize_report_time",
+        default=600,
+        min=0,
+        help="Seconds after a resize from which a memory sample is surely the new guest's: at "
+        "least two polls. A guest that reported before must do so again within twice this time.",
+    ),
+    cfg.IntOpt(
+        "most_recommendations",
+        default=500,
+        min=0,
+        help="How many resizes of servers that have not opted in one plan lists. Even skipped "
+        "actions cost Watcher more than linear time.",
+    ),
     cfg.StrOpt(
         "snapshot_directory",
         help="Record audits' snapshots here, so that `dsm plan` can repeat their decisions.",

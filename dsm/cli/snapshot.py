@@ -16,6 +16,7 @@ from dsm.atomic import write_atomically
 from dsm.cli import live
 from dsm.cli.anonymize import anonymized
 from dsm.cli.common import Amount, json_option, print_json
+from dsm.cli.extras import with_project_names, with_scaled_services
 from dsm.core.errors import InvalidInput
 from dsm.core.load import samples as history
 from dsm.core.model.snapshot import Snapshot
@@ -77,6 +78,7 @@ def snapshot(
     window = Window(datetime.now(timezone.utc), interval, max(1, round(hours * 3600 / interval)))
     with Console(stderr=True).status("Reading the cloud and its history"):
         taken = take_snapshot(cloud, source, window, live.inventory_settings(conf))
+        taken = with_project_names(with_scaled_services(taken, cloud), cloud)
         _write(file, taken, anonymize)
     _report(file, taken, as_json)
 

@@ -157,10 +157,7 @@ class CloudState(Allocations):
     def _member(self, step: Start) -> Server:
         if step.server:
             return self.snapshot.servers[self.snapshot.server_index[step.server]]
-        service = next(one for one in self.snapshot.services if one.name == step.service)
-        sizes = "vcpus", "memory_mb", "disk_gb", "zone", "required_traits", "forbidden_traits"
-        fields = {name: getattr(service, name) for name in sizes}
-        return Server(id=service.newcomer_id, host=None, **fields)
+        return next(one for one in self.snapshot.services if one.name == step.service).new_member
 
     def _unknown_names(self, step: Step) -> Iterator[Reason]:
         snapshot = self.snapshot

@@ -43,11 +43,6 @@ def flavor_of(server: Document) -> Flavor:
     return _as_flavor(copy, copy.get("original_name", ""), copy["ephemeral"])
 
 
-def has_persistent_memory(server: Document) -> bool:
-    """Nova copies none of it, and wipes it when the server is resized or shelved."""
-    return bool(server["flavor"].get("extra_specs", {}).get("hw:pmem"))
-
-
 def _offered(compute: Compute, document: Document) -> Flavor:
     flavor = _as_flavor(document, document["name"], document["OS-FLV-EXT-DATA:ephemeral"])
     return replace(flavor, id=document["id"], projects=_users(compute, document))

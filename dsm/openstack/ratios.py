@@ -2,13 +2,12 @@
 
 import contextlib
 
-import tenacity
-
 from dsm.core.errors import DsmError
-from dsm.core.strategies.rightsize.mark import Mark
+from dsm.core.reasons import Sizing
 from dsm.core.strategies.rightsize.ratios import RESOURCES, same_capacity
+from dsm.core.strategies.rightsize.trait import RatioTrait
 from dsm.openstack.api import Refused
-from dsm.openstack.placement import Placement
+from dsm.openstack.placement import Placement, retry_on_conflict
 
 CLASSES = {"cpu": "VCPU", "memory": "MEMORY_MB"}
 
@@ -24,25 +23,19 @@ def check_ratio(
     _Provider(placement, provider, resource).check(previous, ratio)
 
 
-# Every allocation and every report from the compute node moves the provider's generation on.
-@tenacity.retry(
-    retry=tenacity.retry_if_exception_type(Refused),
-    stop=tenacity.stop_after_attempt(10),
-    wait=tenacity.wait_random_exponential(0.05, max=2),
-    reraise=True,
-)
+@retry_on_conflict
 def set_ratio(
     placement: Placement, provider: str, resource: str, previous: float, ratio: float
 ) -> None:
-    """The mark is written first and removed last, so that no failure loses the original."""
+    """The trait is written first and removed last, so that no failure loses the original."""
     state = _Provider(placement, provider, resource)
     state.check(previous, ratio)
-    mark = Mark(resource, state.mark.original if state.mark else state.ratio, ratio)
-    if mark.is_restored:
-        state.put_ratio(mark.original)
-        state.put_mark(None)
+    trait = RatioTrait(resource, state.trait.original if state.trait else state.ratio, ratio)
+    if trait.is_restored:
+        state.put_ratio(trait.original)
+        state.put_trait(None)
     else:
-        state.put_mark(mark)
+        state.put_trait(trait)
         state.put_ratio(ratio)
 
 
@@ -55,36 +48,37 @@ class _Provider:
         listed = placement.inventories(uuid)
         self._generation = listed["resource_provider_generation"]
         if self._class not in listed["inventories"]:
-            raise Outdated(f"It has no {self._class} inventory.")
+            raise Outdated(Sizing.NO_INVENTORY(resource=self._class))
         self._inventory = listed["inventories"][self._class]
         self._allocated = placement.usages(uuid).get(self._class, 0)
         self._traits = placement.traits(uuid)
         self.ratio: float = self._inventory["allocation_ratio"]
-        self.mark = Mark.find(self._traits, resource)
+        self.trait = RatioTrait.find(self._traits, resource)
 
     def check(self, previous: float, ratio: float) -> None:
         name = RESOURCES[self._resource]
-        sellable = self._inventory["total"] - self._inventory["reserved"]
-        if not any(same_capacity(sellable, self.ratio, known) for known in (previous, ratio)):
-            raise Outdated(f"Its {name} ratio is now {self.ratio:g}, not {previous:g}.")
-        # Placement itself would accept a ratio that is too low.
-        if ratio < self.ratio and sellable * ratio < self._allocated:
+        allocatable = self._inventory["total"] - self._inventory["reserved"]
+        if not any(same_capacity(allocatable, self.ratio, known) for known in (previous, ratio)):
             raise Outdated(
-                f"A {name} ratio of {ratio:g} would not hold the {self._allocated:,} "
-                f"{self._class} that are now allocated."
+                Sizing.RATIO_OUTDATED(resource=name, ratio=self.ratio, previous=previous)
+            )
+        # Placement itself would accept a ratio that is too low.
+        if ratio < self.ratio and allocatable * ratio < self._allocated:
+            raise Outdated(
+                Sizing.RATIO_TOO_LOW(ratio=ratio, allocated=self._allocated, resource=self._class)
             )
 
     def put_ratio(self, ratio: float) -> None:
         self._put(f"inventories/{self._class}", **self._inventory | {"allocation_ratio": ratio})
 
-    def put_mark(self, mark: Mark | None) -> None:
-        old, new = ({one.trait} if one else set() for one in (self.mark, mark))
-        for trait in new:
-            self._placement.put(f"/traits/{trait}")
+    def put_trait(self, trait: RatioTrait | None) -> None:
+        old, new = ({one.name} if one else set() for one in (self.trait, trait))
+        for name in new:
+            self._placement.put(f"/traits/{name}")
         self._put("traits", traits=sorted(self._traits - old | new))
-        for trait in old - new:
-            with contextlib.suppress(Refused):  # Another host has the same mark.
-                self._placement.delete(f"/traits/{trait}")
+        for name in old - new:
+            with contextlib.suppress(Refused):  # Another host has the same trait.
+                self._placement.delete(f"/traits/{name}")
 
     def _put(self, path: str, **body: object) -> None:
         body["resource_provider_generation"] = self._generation

@@ -6,9 +6,11 @@ import functools
 from oslo_concurrency import lockutils
 
 from dsm.core.errors import DsmError
+from dsm.core.reasons import Reason, Scaling
 from dsm.openstack.api import Document, NotFound
+from dsm.openstack.inventory import read_server
 from dsm.openstack.scaling.definition import Definition
-from dsm.openstack.scaling.roster import BUILD_LIMIT_S, Roster
+from dsm.openstack.scaling.membership import BUILD_LIMIT_S, Membership
 from dsm.openstack.servers import HOST, STATE, TASK
 from dsm_watcher.actions.base import Action, Input, wait_for
 
@@ -23,16 +25,22 @@ class MemberAction(Action):
     step: MemberInput
 
     @functools.cached_property
-    def roster(self) -> Roster:
-        return Roster(self.cloud.compute, self.step.definition)
+    def membership(self) -> Membership:
+        return Membership(self.cloud.compute, self.step.definition)
+
+    def why_kept(self, server: Document) -> Reason | None:
+        pooled = self.step.definition.template is None
+        return self.membership.why_kept(
+            server, read_server(self.cloud, server).why_kept if pooled else None
+        )
 
     def turn(self) -> contextlib.AbstractContextManager[object]:
         """Held from counting the members until Nova has accepted a change to them."""
         return lockutils.lock(f"dsm-{self.step.definition.project}-{self.step.service}")
 
-    def count(self, members: list[Document], *standings: str) -> int:
+    def count(self, members: list[Document], *statuses: str) -> int:
         down = self.cloud.compute.down_hosts()
-        return sum(self.roster.standing(m) in standings and m[HOST] not in down for m in members)
+        return sum(self.membership.status(m) in statuses and m[HOST] not in down for m in members)
 
     def settle(self, server_id: str) -> Document:
         """Wait until Nova is done with the server, or else return it as it stands."""
@@ -51,14 +59,14 @@ class MemberAction(Action):
         return self.settle(server["id"])
 
     def delete(self, server: Document) -> None:
-        if why_kept := self.roster.why_kept(server):
-            raise DsmError(f"{server['name']} is {server[STATE]}, and is kept since {why_kept}.")
+        if why_kept := self.why_kept(server):
+            raise DsmError(Scaling.MEMBER_KEPT(server=server["name"], why=why_kept))
         with contextlib.suppress(NotFound):
             self.cloud.compute.delete(f"/servers/{server['id']}")
             server = self.settle(server["id"])
             # Nova may show a server as deleted just before it goes, or keep it for a restore.
             if server[STATE] not in ("deleted", "soft-delete"):
-                raise DsmError(f"Nova did not delete {server['name']}. {fault_of(server)}")
+                raise DsmError(Scaling.NOT_DELETED(server=server["name"], words=fault_of(server)))
 
 
 def fault_of(server: Document) -> str:

@@ -4,25 +4,32 @@ import contextlib
 import time
 from collections.abc import Callable
 from datetime import datetime, timedelta, timezone
+from typing import Any
 
 import numpy as np
 
 from dsm.core.errors import DsmError
 from dsm.core.model.records import Server
+from dsm.core.reasons import Fixed, Outcome, Reason, Rule, Sizing
 from dsm.core.strategies.rightsize.flavors import can_replace
 from dsm.openstack.api import Document, NotFound, parse_time
-from dsm.openstack.flavors import flavor_of, has_persistent_memory, read_flavor
-from dsm.openstack.servers import HOST, STATE, TASK, is_running, why_untouchable
-from dsm.telemetry.base import Window
-from dsm_watcher import connection
+from dsm.openstack.flavors import flavor_of, read_flavor
+from dsm.openstack.inventory import read_server
+from dsm.openstack.servers import HOST, STATE, TASK, is_running
 from dsm_watcher.actions.base import Action, Input, Skip, wait_for
 from dsm_watcher.options import CONF
-from dsm_watcher.verdict import OPT_IN, awaits_verdict, has_opted_in, why_unconfirmed
+from dsm_watcher.verdict import OPT_IN, awaits_verdict, has_opted_in, recent_use, why_unconfirmed
 
-REST = timedelta(days=7)
-RECENT_SAMPLES = 12
+COOLDOWN = timedelta(days=7)
 TIMEOUT_S = 4 * 3600  # Nova may have a large disk to copy, and a resize cannot be aborted.
 LONGEST_SILENCE = timedelta(minutes=10)  # A host that is copying one may miss a few heartbeats.
+
+# Of the reasons not to confirm, those that may pass, and those for which the resize is reverted.
+PASSING = {Sizing.RESIZED_GUEST_SILENT.code, Sizing.RESIZED_GUEST_UNMEASURED.code}
+REVERTED = {
+    code.code
+    for code in (Sizing.RESIZED_OUT_OF_PLACE, Fixed.GUEST_NOT_RUNNING, Sizing.RESIZED_GUEST_SILENT)
+}
 
 
 class ResizeInput(Input, kw_only=True, frozen=True):
@@ -31,7 +38,8 @@ class ResizeInput(Input, kw_only=True, frozen=True):
     memory_mb: float
     flavor: str | None = None  # None if Nova has resized the server, and awaits a confirmation.
     previous_flavor: str | None = None  # Its name.
-    peers: list[str] = []  # The members of its groups and services that should be running.
+    peers: list[str] = []  # The members of its groups that should be running.
+    scope: list[dict[str, Any]] = []  # The audit's.
 
 
 class Resize(Action):
@@ -44,24 +52,20 @@ class Resize(Action):
         try:
             server = self._server()
         except NotFound:
-            raise Skip("The server has been deleted.") from None
+            raise Skip(Outcome.SERVER_DELETED()) from None
         if self.step.flavor is None:
-            if why := why_unconfirmed(self.cloud.compute, server):
-                raise Skip(f"The resize is not confirmed: {why}.")
+            if why := why_unconfirmed(server, self.step.scope):
+                raise Skip(Sizing.NOT_CONFIRMED(why=why))
             return
         if not has_opted_in(server):
-            raise Skip(f"Only a recommendation: the server's metadata lacks {OPT_IN}=true.")
-        if why := why_untouchable(server) or _why_not_serving(server):
-            raise Skip(f"The server cannot be resized now: {why}.")
-        if has_persistent_memory(server):
-            raise Skip("Only a recommendation: a resize would wipe the server's persistent memory.")
-        self._check_flavor(server, self.step.flavor)
-        self._check_rest(server)
+            raise Skip(Sizing.ONLY_RECOMMENDED(key=OPT_IN))
+        record = read_server(self.cloud, server)
+        if why := record.why_kept or _why_not_serving(server):
+            raise Skip(Sizing.NOT_RESIZABLE_NOW(why=why))
+        self._check_flavor(server, record, self.step.flavor)
+        self._check_cooldown(server)
         self._check_recent_memory(server)
         self._check_peers()
-
-    def check_reliance(self) -> None:
-        """Members only take turns: one that has not opted in must not hold up the others."""
 
     def run(self) -> None:
         try:
@@ -70,81 +74,95 @@ class Resize(Action):
             else:
                 self._resize()
         except NotFound:
-            raise DsmError("The server was deleted while it was being resized.") from None
+            raise DsmError(Outcome.SERVER_DELETED()) from None
 
     def _confirm(self) -> None:
+        """It is too late to revert, which would lose what the guest has written since."""
         time.sleep(CONF.dsm.resize_settle_time)  # Nova may only just have finished.
         self.check()
         self.cloud.compute.act(self.step.server, "confirmResize")
         if why := _why_not_serving(self._at_rest(unless=awaits_verdict)):
-            raise DsmError(f"The resize is confirmed, but {why}.")
+            raise DsmError(Sizing.CONFIRMED_NOT_SERVING(why=why))
 
     def _resize(self) -> None:
         step, compute = self.step, self.cloud.compute
         request = compute.act(step.server, "resize", {"flavorRef": step.flavor})
-        # Nova clears the task when it gives up, too, so a refusal shows at the next look.
-        server = self._at_rest()
+        server, why = self._watch()
         if awaits_verdict(server):
-            # Nova reports the guest as running until it hears otherwise from the hypervisor.
-            time.sleep(CONF.dsm.resize_settle_time)
-            server = self._at_rest()
-        if awaits_verdict(server):
-            runs = is_running(server)
-            compute.act(step.server, "confirmResize" if runs else "revertResize")
+            if why and why.code not in REVERTED:
+                raise DsmError(Sizing.NOT_CONFIRMED(why=why))
+            compute.act(step.server, "revertResize" if why else "confirmResize")
             server = self._at_rest(unless=awaits_verdict)
-            if not runs:
-                raise DsmError(f"Reverted: it did not run at its new size. {_standing(server)}")
+            if why:
+                raise DsmError(Sizing.RESIZE_REVERTED(why=why, state=server["status"]))
         # Nova's resize_confirm_window, or the server's owner, may have given the verdict.
         if flavor_of(server).name == step.previous_flavor or server[STATE] == "error":
-            words = self.failure(step.server, request)
-            cause = f"Nova says: {words}" if words else "Nova gives no cause."
-            raise DsmError(f"Not resized. {_standing(server)} {cause} ({request})")
+            words = self.failure(step.server, request) or "nothing."
+            raise DsmError(
+                Sizing.RESIZE_REFUSED(state=server["status"], words=words, request=request)
+            )
         if not is_running(server):
-            raise DsmError(f"The resize is confirmed, and cannot be reverted. {_standing(server)}")
+            raise DsmError(Sizing.CONFIRMED_NOT_SERVING(why=Fixed.GUEST_NOT_RUNNING()))
 
-    def _check_flavor(self, server: Document, flavor_id: str) -> None:
+    def _watch(self) -> tuple[Document, Reason | None]:
+        """The server once its resize can be judged, and why that may not be confirmed."""
+        # Nova clears the task when it gives up, too, so a refusal shows at the next look.
+        server = self._at_rest()
+        why = why_unconfirmed(server, self.step.scope)
+        if not awaits_verdict(server) or (why and why.code == Sizing.RESIZED_OUT_OF_PLACE.code):
+            return server, why
+        # Nova reports the guest as running until it hears otherwise from the hypervisor.
+        for pause_s in (CONF.dsm.resize_settle_time, *[CONF.dsm.resize_report_time] * 2):
+            time.sleep(pause_s)
+            server = self._at_rest()
+            why = why_unconfirmed(server, self.step.scope)
+            if not (why and why.code in PASSING):
+                break
+        return server, why
+
+    def _check_flavor(self, server: Document, record: Server, flavor_id: str) -> None:
         """Nova would let an administrator choose any project's flavor."""
         step, current = self.step, flavor_of(server)
         if current.name != step.previous_flavor:
-            raise Skip(f"The server has been resized to {current.name} since the audit.")
+            raise Skip(Sizing.RESIZED_SINCE_AUDIT(flavor=current.name))
         try:
             flavor = read_flavor(self.cloud.compute, flavor_id)
         except NotFound:
-            raise Skip(f"Flavor {flavor_id} has been deleted.") from None
+            raise Skip(Sizing.FLAVOR_CHANGED(flavor=flavor_id)) from None
         as_planned = (flavor.vcpus, flavor.memory_mb) == (step.vcpus, step.memory_mb)
-        if not (as_planned and can_replace(flavor, current, server["tenant_id"])):
-            raise Skip(f"Flavor {flavor.name}, or who may use it, has changed since the audit.")
+        if not (as_planned and can_replace(flavor, current, record)):
+            raise Skip(Sizing.FLAVOR_CHANGED(flavor=flavor.name))
 
-    def _check_rest(self, server: Document) -> None:
+    def _check_cooldown(self, server: Document) -> None:
         """A new size gets a week to prove itself, and a reverted one is not tried at each audit."""
         step, current = self.step, flavor_of(server)
         grows = step.vcpus > current.vcpus or step.memory_mb > current.memory_mb
         for resize in self.cloud.compute.migrations(
-            datetime.now(timezone.utc) - REST, instance_uuid=step.server, migration_type="resize"
+            datetime.now(timezone.utc) - COOLDOWN,
+            instance_uuid=step.server,
+            migration_type="resize",
         ):
             status = resize["status"]
             if status == "reverted" or (status == "confirmed" and not grows):
-                until = parse_time(resize["updated_at"]) + REST
-                raise Skip(f"Its last resize was {status}, so it rests until {until:%Y-%m-%d}.")
+                until = parse_time(resize["updated_at"]) + COOLDOWN
+                raise Skip(Sizing.RESIZE_COOLDOWN(status=status, until=str(until.date())))
 
     def _check_recent_memory(self, server: Document) -> None:
         """A plan can be started long after its audit."""
         step, current = self.step, flavor_of(server)
         if step.memory_mb >= current.memory_mb:
             return
-        record = Server(id=step.server, host=None, vcpus=current.vcpus, memory_mb=current.memory_mb)
-        window = Window(datetime.now(timezone.utc), CONF.dsm.sample_interval, RECENT_SAMPLES)
-        used = connection.telemetry().server_use([record], window).memory
+        used = recent_use(server, datetime.now(timezone.utc)).memory
         if np.isnan(used).all():
-            raise Skip("Its memory use is no longer measured.")
+            raise Skip(Sizing.MEMORY_UNMEASURED())
         if (peak := np.nanmax(used)) > step.memory_mb:
-            raise Skip(f"It has just used {peak:,.0f} MB, more than the new flavor has.")
+            raise Skip(Sizing.MEMORY_OUTGROWN(peak_mb=float(peak)))
 
     def _check_peers(self) -> None:
         for peer in self.step.peers:
             with contextlib.suppress(NotFound):
                 if why := _why_not_serving(self.cloud.compute.server(peer)):
-                    raise Skip(f"It waits for {peer}, of the same group or service: {why}.")
+                    raise Skip(Sizing.PEER_NOT_SERVING(peer=peer, why=why))
 
     def _server(self) -> Document:
         return self.cloud.compute.server(self.step.server)
@@ -154,12 +172,12 @@ class Resize(Action):
             server = self._server()
             service = self.cloud.compute.service(server[HOST])
             if _is_lost(service):  # Its task would never end, and a plan blocks all audits.
-                raise DsmError(f"{server[HOST]} went down during the resize: check the server.")
+                raise DsmError(Sizing.RESIZE_LOST_HOST(host=server[HOST]))
             return None if server[TASK] or unless(server) or service["state"] != "up" else server
 
         if server := wait_for(resting, TIMEOUT_S):
             return server
-        raise DsmError(f"Not finished after {TIMEOUT_S // 3600} h: check the server.")
+        raise DsmError(Sizing.RESIZE_TIMED_OUT(hours=TIMEOUT_S // 3600))
 
 
 def _is_lost(service: Document) -> bool:
@@ -169,12 +187,7 @@ def _is_lost(service: Document) -> bool:
     )
 
 
-def _why_not_serving(server: Document) -> str | None:
+def _why_not_serving(server: Document) -> Reason | None:
     if server[STATE] != "active" or server[TASK]:
-        return f"it is {server[TASK] or server['status']}"
-    return None if is_running(server) else "its guest is not running"
-
-
-def _standing(server: Document) -> str:
-    guest = "running" if is_running(server) else "not running"
-    return f"It is {server['status']} and {guest}, as {flavor_of(server).name}."
+        return Rule.WRONG_STATE(state=server[TASK] or server["status"])
+    return None if is_running(server) else Fixed.GUEST_NOT_RUNNING()

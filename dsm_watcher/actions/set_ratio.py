@@ -26,7 +26,7 @@ class SetRatio(Action):
         try:
             check_ratio(self.cloud.placement, *self._change)
         except (Outdated, NotFound) as error:
-            raise Skip(str(error)) from None
+            raise Skip(*error.args) from None
 
     def run(self) -> None:
         set_ratio(self.cloud.placement, *self._change)

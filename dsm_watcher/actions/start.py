@@ -3,10 +3,11 @@
 from oslo_log import log
 
 from dsm.core.errors import DsmError
+from dsm.core.reasons import Scaling
 from dsm.core.strategies.scale.members import POOLED
 from dsm.openstack.api import Document, Refused
 from dsm.openstack.scaling.creation import in_project, request_body
-from dsm.openstack.scaling.roster import TOKEN_MARK
+from dsm.openstack.scaling.membership import TOKEN_MARK
 from dsm.openstack.servers import STATE
 from dsm_watcher.actions.base import Skip
 from dsm_watcher.actions.member import MemberAction, MemberInput, fault_of
@@ -56,33 +57,36 @@ class Start(MemberAction):
         if server[STATE] == "active":
             return
         if self.step.server:
-            raise NotStarted(f"{server['name']} was not unshelved: {self._cause(server)}")
+            raise NotStarted(
+                Scaling.NOT_UNSHELVED(server=server["name"], words=self._cause(server))
+            )
         self.delete(server)
-        raise NotStarted(f"{server['name']} failed to build and was deleted: {fault_of(server)}")
+        raise NotStarted(Scaling.MEMBER_BUILD_FAILED(server=server["name"], words=fault_of(server)))
 
     def _under_way(self) -> str | None:
         """The server, if it was asked for already, as before a crash. Skips a needless start."""
-        members = self.roster.members()
+        members = self.membership.members()
         own = next(filter(self._is_subject, members), None)
-        if own and (standing := self.roster.standing(own)) != POOLED:
-            if standing not in ("building", "active"):
-                if self.step.server:
-                    raise Skip(f"{own['name']} has left the pool: it is {standing}.")
-                if not self.roster.is_spent(own):  # It must not be deleted as a failed build.
-                    raise Skip(f"{own['name']} was created already, and is {standing}.")
+        if own and (status := self.membership.status(own)) != POOLED:
+            # A new member that has run must not be deleted as a failed build.
+            is_failed_build = not self.step.server and self.membership.awaits_deletion(own)
+            if status not in ("building", "active") and not is_failed_build:
+                raise Skip(Scaling.MEMBER_CHANGED(server=own["name"], status=status))
             return own["id"]
         if self.step.server and not own:
-            raise Skip(f"{self.step.resource_name} is no longer a member.")
-        if own and (why_kept := self.roster.why_kept(own)):
-            raise Skip(f"{own['name']} is not started, since {why_kept}.")
+            raise Skip(Scaling.MEMBER_GONE(server=self.step.resource_name))
+        if own and (why_kept := self.why_kept(own)):
+            raise Skip(Scaling.MEMBER_KEPT(server=own["name"], why=why_kept))
         if (running := self.count(members, "building", "active")) >= self.step.members:
-            raise Skip(f"{self.step.service} has {running} members already.")
+            raise Skip(Scaling.ENOUGH_MEMBERS(service=self.step.service, members=running))
         return None
 
     def _is_subject(self, member: Document) -> bool:
         if self.step.server:
             return member["id"] == self.step.server
-        return member["metadata"].get(TOKEN_MARK) == self.step.token and self.roster.is_own(member)
+        return member["metadata"].get(TOKEN_MARK) == self.step.token and self.membership.is_own(
+            member
+        )
 
     def _request(self, host: str | None) -> str:
         compute, service = self.cloud.compute, self.step.definition

@@ -7,9 +7,10 @@ from oslo_log import log
 
 from dsm.core.errors import DsmError
 from dsm.core.model.records import Time
+from dsm.core.reasons import Scaling
 from dsm.core.strategies.scale.members import POOLED
 from dsm.openstack.api import Document
-from dsm.openstack.scaling.roster import STOP_TAG
+from dsm.openstack.scaling.membership import STOP_TAG
 from dsm.openstack.servers import STATE
 from dsm_watcher.actions.base import Skip
 from dsm_watcher.actions.member import MemberAction, MemberInput, fault_of
@@ -39,14 +40,16 @@ class Stop(MemberAction):
             except Skip as skip:  # Something changed in the moment since `check`.
                 LOG.info("%s: %s", self.step.service, skip)
                 return
-            request_id = None if self.roster.is_spent(server) else self._shut_down(deletes)
+            request_id = (
+                None if self.membership.awaits_deletion(server) else self._shut_down(deletes)
+            )
         if request_id:
             server = self.offload(self.settle(server["id"]))
         if deletes:
             self.delete(server)
         elif request_id and server[STATE] != POOLED:
             cause = compute.failure(server["id"], request_id) or fault_of(server)
-            raise DsmError(f"{server['name']} was not shelved: {cause}")
+            raise DsmError(Scaling.NOT_SHELVED(server=server["name"], words=cause))
 
     def _shut_down(self, deletes: bool) -> str:
         """Both ways let the guest finish its requests. Deleting alone would cut its power."""
@@ -61,18 +64,18 @@ class Stop(MemberAction):
         return request_id
 
     def _surplus(self) -> Document:
-        members = self.roster.members()
+        members = self.membership.members()
         server = next((member for member in members if member["id"] == self.step.server), None)
         if server is None:
-            raise Skip(f"{self.step.resource_name} is gone, or no longer a member.")
-        if why_kept := self.roster.why_kept(server):
-            raise Skip(f"{server['name']} is not stopped, since {why_kept}.")
-        if self.roster.is_spent(server):
+            raise Skip(Scaling.MEMBER_GONE(server=self.step.resource_name))
+        if why_kept := self.why_kept(server):
+            raise Skip(Scaling.MEMBER_KEPT(server=server["name"], why=why_kept))
+        if self.membership.awaits_deletion(server):
             return server
-        if (standing := self.roster.standing(server)) != "active":
-            raise Skip(f"{server['name']} is {standing}.")
+        if (status := self.membership.status(server)) != "active":
+            raise Skip(Scaling.MEMBER_CHANGED(server=server["name"], status=status))
         if datetime.now(timezone.utc) > self.step.expires:
-            raise Skip("The request rate that this plan rests on is too old. Audit again.")
+            raise Skip(Scaling.RATE_TOO_OLD())
         if (serving := self.count(members, "active")) <= self.step.members:
-            raise Skip(f"{self.step.service} has only {serving} members serving.")
+            raise Skip(Scaling.TOO_FEW_SERVING(service=self.step.service, members=serving))
         return server

@@ -7,6 +7,7 @@ from datetime import datetime, timezone
 from typing import Any
 
 from oslo_log import log
+from watcher import objects
 from watcher.decision_engine.strategy.strategies.base import BaseStrategy
 
 from dsm.core.errors import InvalidInput
@@ -15,6 +16,7 @@ from dsm.core.model.snapshot import Snapshot
 from dsm.core.parameters import Parameters
 from dsm.core.strategies import STRATEGIES
 from dsm.openstack.inventory import Inventory, read_inventory
+from dsm.openstack.scaling import declared
 from dsm.telemetry.base import Window
 from dsm_watcher import connection, history, options, recording, status
 from dsm_watcher.actions.note import as_input
@@ -48,6 +50,12 @@ class Strategy(BaseStrategy):
     def observe(self, inventory: Inventory, window: Window) -> Snapshot:
         """Measure the inventory, and add whatever else the decision needs."""
         return inventory.measure(connection.telemetry(), window)
+
+    def with_services(self, snapshot: Snapshot, inventory: Inventory) -> Snapshot:
+        """Add the members of scaled services, which no strategy may crowd together or resize."""
+        running = {"strategy_name": declared.STRATEGY, "state__in": declared.RUNNING}
+        audits = [audit.parameters for audit in objects.Audit.list(self.ctx, filters=running)]
+        return declared.with_services(snapshot, connection.cloud(), audits, inventory.documents)
 
     def decide(self, snapshot: Snapshot) -> Plan:
         return STRATEGIES[self.CORE].decide(snapshot, self.core_parameters)
@@ -119,7 +127,7 @@ class Strategy(BaseStrategy):
         now = datetime.now(timezone.utc)
         history.remember(inventory, history.recent_actions(now), now)
         Scope(self.audit_scope).apply(inventory)
-        snapshot = self.observe(inventory, self.window(now))
+        snapshot = self.with_services(self.observe(inventory, self.window(now)), inventory)
         snapshot = dataclasses.replace(snapshot, settings=options.settings(snapshot.settings))
         plan = self.decide(snapshot)
         notes = [*self._record(snapshot, plan), *plan.notes]

@@ -1,25 +1,26 @@
 """`dsm_scale`."""
 
+import collections
+import dataclasses
 import math
 import uuid
-from datetime import datetime, timedelta
+from datetime import datetime, timedelta, timezone
 from statistics import fmean
-from typing import Annotated, Any
+from typing import Any
 
 import msgspec
 
-from dsm.core.model.plan import Note, Plan, Start, Step, Stop
+from dsm.core.model.plan import Plan, Start, Step, Stop
 from dsm.core.model.snapshot import Snapshot
-from dsm.core.strategies.scale.figures import predict
-from dsm.core.strategies.scale.parameters import ScaleParameters
+from dsm.core.strategies.scale.prediction import predict
 from dsm.core.strategies.scale.strategy import HISTORY_S
 from dsm.openstack.inventory import Inventory
-from dsm.openstack.scaling.definition import Definition
+from dsm.openstack.scaling.definition import AuditParameters
 from dsm.openstack.scaling.services import snapshot_with_services
 from dsm.telemetry.base import Window
-from dsm_watcher import connection
+from dsm_watcher import connection, history
 from dsm_watcher.goal import Goal, Indicator
-from dsm_watcher.scope import OUT_OF_SCOPE, Scope
+from dsm_watcher.scope import Scope
 from dsm_watcher.strategies.base import Strategy
 
 USUAL_INTERVAL_S, LONGEST_INTERVAL_S = 60, 300
@@ -34,16 +35,6 @@ _FIGURES: dict[str, tuple[str, str | None, Any, int]] = {
     "density": ("Uc, members for each host used, as a mean over services", None, fmean, 1),
     "outage": ("Bs, the chance that all its hosts fail, in the worst service", "%", max, 100),
 }
-
-
-class AuditParameters(ScaleParameters, frozen=True, kw_only=True):
-    services: Annotated[
-        list[Definition], msgspec.Meta(min_length=1, description="The services to scale.")
-    ]
-
-    def __post_init__(self) -> None:
-        if len({service.name for service in self.services}) < len(self.services):
-            raise ValueError("Two services have the same name")
 
 
 class ScaleGoal(Goal):
@@ -81,32 +72,34 @@ class Scale(Strategy):
         return Window(now, interval, math.ceil(HISTORY_S / interval))
 
     def observe(self, inventory: Inventory, window: Window) -> Snapshot:
-        scope, services = Scope(self.audit_scope), self.parameters.services
-        self._services = {
-            service.name: service
-            for service in services
-            if scope.has_server(
-                {"id": service.name, "tenant_id": service.project, "metadata": service.metadata}
-            )
-        }
-        snapshot, self._notes = snapshot_with_services(
+        cloud, telemetry, scope = (
             connection.cloud(),
-            inventory,
             connection.telemetry(),
-            window,
-            list(self._services.values()),
-            lambda server: None if scope.has_server(server) else OUT_OF_SCOPE,
+            Scope(self.audit_scope),
         )
-        self._notes += [
-            Note(service.name, f"It is not scaled, since {OUT_OF_SCOPE}.")
-            for service in services
-            if service.name not in self._services
+        self._services = {service.name: service for service in self.parameters.services}
+        return snapshot_with_services(
+            cloud, inventory, telemetry, window, self.parameters, scope.has_server
+        )
+
+    def with_services(self, snapshot: Snapshot, inventory: Inventory) -> Snapshot:
+        """It has its own already, and adds when their members were stopped."""
+        stops = collections.defaultdict(list)
+        for action in history.recent_actions(snapshot.time):
+            if action.action_type == "dsm_stop" and action.state == "SUCCEEDED":
+                service = action.input_parameters["definition"]
+                time = action.updated_at.replace(tzinfo=timezone.utc)
+                stops[service["project"], service["name"]].append(time)
+        services = [
+            msgspec.structs.replace(
+                one, stops=tuple(stops[self._services[one.name].project, one.name])
+            )
+            for one in snapshot.services
         ]
-        return snapshot
+        return dataclasses.replace(snapshot, services=services)
 
     def decide(self, snapshot: Snapshot) -> Plan:
         plan = super().decide(snapshot)
-        plan.notes[:0] = self._notes
         self._before = predict(snapshot, Plan(), self.core_parameters)
         self._after = predict(snapshot, plan, self.core_parameters)
         return plan

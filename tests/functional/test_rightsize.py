@@ -2,13 +2,19 @@
 
 import collections
 
-from dsm.core.strategies.rightsize.mark import Mark
+from dsm.cli.extras import with_project_names, with_scaled_services
+from dsm.core.model.snapshot import Snapshot
+from dsm.core.reasons import Fixed, Outcome, Sizing
+from dsm.core.strategies.rightsize.trait import RatioTrait
+from dsm.openstack.cloud import Cloud
 from dsm.openstack.placement import Placement
 from dsm.openstack.ratios import set_ratio
-from dsm_sandbox.cloud import TASK
+from dsm_sandbox.cloud import HOST, TASK
 from dsm_sandbox.processes import SandboxError, wait_for
 from dsm_sandbox.world import Fault
+from dsm_watcher.status import codes
 from tests.functional.base import SandboxTestCase
+from tests.unit.sizing import clouds
 
 OPTED_IN = {"dsm:resize": "true"}
 
@@ -38,9 +44,12 @@ class RightsizeTestCase(SandboxTestCase):
     def indicators(self, plan):
         return {one["name"]: one["value"] for one in plan["efficacy_indicators"]}
 
-    def assertEnded(self, action, state, words=""):
+    def assertEnded(self, action, state, cause=""):
         self.assertEqual(state, action["state"], action["status_message"])
-        self.assertIn(words, action["status_message"] or "")
+        if isinstance(cause, str):  # Nova's own words.
+            self.assertIn(cause, action["status_message"] or "")
+        else:
+            self.assertIn(cause.code, codes(action["status_message"]), action["status_message"])
 
 
 class ResizeTest(RightsizeTestCase):
@@ -65,11 +74,11 @@ class ResizeTest(RightsizeTestCase):
         self.assertEqual(
             expected | {"vcpus_freed": 5, "memory_freed": 10240}, self.indicators(plan)
         )
-        self.assertIn("not shrunk", self.notes(plan)[young])
+        self.assertIn("not reduced", self.notes(plan)[young])
         steps = self.apply(plan)
 
         self.assertEnded(steps["idle"], "SUCCEEDED")
-        self.assertEnded(steps["shown"], "SKIPPED", "lacks dsm:resize=true")
+        self.assertEnded(steps["shown"], "SKIPPED", Sizing.ONLY_RECOMMENDED)
         self.assertEqual("small", steps["shown"]["input_parameters"]["flavor"])
         for flavor, server in (("small", idle), ("large", shown), ("medium", starved)):
             self.assertRunsAs(flavor, server)
@@ -81,14 +90,14 @@ class ResizeTest(RightsizeTestCase):
         self.cloud.wait(server, "VERIFY_RESIZE")
         self.cloud.act(server, "confirmResize")
         self.cloud.wait(server)
-        self.assertEnded(self.apply(self.audit())["fresh"], "SKIPPED", "rests until")
+        self.assertEnded(self.apply(self.audit())["fresh"], "SKIPPED", Sizing.RESIZE_COOLDOWN)
 
     def test_a_server_that_does_not_run_again_is_reverted_and_then_rests(self):
         server = self.idle("frail")
         self.world.inject(Fault.RESIZE_LEAVES_OFF, server)
-        self.assertEnded(self.apply(self.audit())["frail"], "FAILED", "Reverted")
+        self.assertEnded(self.apply(self.audit())["frail"], "FAILED", Sizing.RESIZE_REVERTED)
         self.assertRunsAs("large", server)
-        self.assertEnded(self.apply(self.audit())["frail"], "SKIPPED", "was reverted")
+        self.assertEnded(self.apply(self.audit())["frail"], "SKIPPED", Sizing.RESIZE_COOLDOWN)
 
     def start_and_hold(self, *servers):
         """Start a plan, and return it once the servers' resizes are stuck in the hypervisor."""
@@ -119,14 +128,14 @@ class ResizeTest(RightsizeTestCase):
         self.assertEqual(["sound"], list(self.steps(plan)))
         self.assertEnded(self.apply(plan)["sound"], "SUCCEEDED")
         self.assertRunsAs("small", sound)
-        self.assertEnded(self.apply(repeated)["sound"], "SKIPPED", "it is ACTIVE")
+        self.assertEnded(self.apply(repeated)["sound"], "SKIPPED", Sizing.NOT_CONFIRMED)
 
     def test_a_plan_does_not_wait_for_a_host_that_went_down(self):
         server = self.idle("stuck", host="compute-1")
         plan = self.start_and_hold(server)
         self.sandbox.fail_host("compute-1")
         steps = self.steps(self.cloud.wait_ended("action_plans", plan["uuid"]))
-        self.assertEnded(steps["stuck"], "FAILED", "compute-1 went down")
+        self.assertEnded(steps["stuck"], "FAILED", Sizing.RESIZE_LOST_HOST)
         self.world.repair(Fault.RESIZE_HANGS)
         self.cloud.wait(server, "VERIFY_RESIZE")
 
@@ -175,16 +184,49 @@ class ResizeTest(RightsizeTestCase):
         states = [steps[name]["state"] for name in (first, second, third)]
         self.assertEqual(["SKIPPED", "SUCCEEDED", "SUCCEEDED"], states)
 
-    def test_members_of_a_scaled_service_are_peers(self):
-        one, other = (self.idle(name, tags=["web"]) for name in ("one", "other"))
+    def test_members_of_a_scaled_service_keep_their_size_and_a_snapshot_lists_them(self):
+        member, _ = self.idle("member", tags=["web"]), self.idle("other")
         service = {"name": "web", "project": self.cloud.session.get_project_id(), "tag": "web"}
-        service |= {"rate_query": "rate", "service_rate": 5, "deadline": 1, "min": 2, "max": 2}
-        self.cloud.start_audit(
-            "dsm_scale", {"services": [service]}, audit_type="CONTINUOUS", interval="3600"
-        )
-        steps = self.steps(self.audit())
-        self.assertEqual([other], steps["one"]["input_parameters"]["peers"])
-        self.assertEqual([one], steps["other"]["input_parameters"]["peers"])
+        service |= {"rate_query": "rate", "service_rate": 5, "deadline": 1, "min": 1, "max": 2}
+        parameters = {"services": [service], "max_outage": 0.05}
+        for _ in range(2):
+            self.cloud.start_audit(
+                "dsm_scale", parameters, audit_type="CONTINUOUS", interval="3600"
+            )
+        self.assertEqual(["other"], list(self.steps(self.audit())))
+
+        cloud = Cloud.connect(self.cloud.session)
+        size = {"host": None, "vcpus": 1, "memory_mb": 512, "project": service["project"]}
+        snapshot = Snapshot.from_dict(clouds.cloud(clouds.server(member, **size)))
+        (found, _) = with_scaled_services(snapshot, cloud).services
+        self.assertEqual(((member,), 0.05), (found.members, found.max_outage))
+        self.assertEqual("admin", with_project_names(snapshot, cloud).servers[0].project_name)
+
+    def test_a_resize_that_lands_outside_the_scope_is_reverted(self):
+        server = self.idle("bound", host="compute-1")
+        scope = [{"compute": [{"exclude": [{"compute_nodes": [{"name": "compute-2"}]}]}]}]
+        template = self.cloud.template("dsm_rightsize", scope=scope)
+        plan = self.cloud.audit("dsm_rightsize", {}, audit_template_uuid=template)
+        for host in {host.name for host in self.hosts} - {"compute-2"}:
+            self.cloud.set_service(host, status="disabled")
+        self.assertEnded(self.apply(plan)["bound"], "FAILED", Sizing.LANDED_OUT_OF_SCOPE)
+        self.assertRunsAs("large", server)
+        self.assertEqual("compute-1", self.cloud.server(server)[HOST])
+
+    def test_a_guest_that_reported_before_must_report_again(self):
+        hung, unseen = self.idle("hung", host="compute-1"), self.idle("unseen", host="compute-2")
+        plan = self.start_and_hold(hung, unseen)
+        self.world.set_load(hung, cpu=0.25, memory=None, history_s=0)
+        self.world.inject(Fault.NO_SAMPLES, unseen)
+        self.world.repair(Fault.RESIZE_HANGS)
+        steps = self.steps(self.cloud.wait_ended("action_plans", plan["uuid"]))
+        self.assertEnded(steps["hung"], "FAILED", Sizing.RESIZED_GUEST_SILENT)
+        self.assertRunsAs("large", hung)
+        # Without any sample nothing is known, so the next audit gives the verdict.
+        self.assertEnded(steps["unseen"], "FAILED", Sizing.RESIZED_GUEST_UNMEASURED)
+        self.world.repair(Fault.NO_SAMPLES, unseen)
+        self.assertEnded(self.apply(self.audit())["unseen"], "SUCCEEDED")
+        self.assertRunsAs("small", unseen)
 
     def test_the_flavor_is_one_that_the_project_may_use_with_the_same_specs(self):
         specs, private = {"quota:cpu_shares": "512"}, {"os-flavor-access:is_public": False}
@@ -199,7 +241,7 @@ class ResizeTest(RightsizeTestCase):
         plan = self.audit()
         self.assertEqual("ours", self.steps(plan)["web"]["input_parameters"]["flavor"])
         self.cloud.compute.post("/flavors/ours/action", json={"removeTenantAccess": access})
-        self.assertEnded(self.apply(plan)["web"], "SKIPPED", "who may use it")
+        self.assertEnded(self.apply(plan)["web"], "SKIPPED", Sizing.FLAVOR_CHANGED)
         self.assertRunsAs("retired", server)
 
     def test_a_plan_that_has_gone_stale_resizes_nothing(self):
@@ -210,9 +252,9 @@ class ResizeTest(RightsizeTestCase):
         self.cloud.compute.delete(f"/servers/{servers['gone']}")
         wait_for(lambda: len(self.cloud.servers()) == 2, "the server to go")
         steps = self.apply(plan)
-        self.assertEnded(steps["locked"], "SKIPPED", "it is locked")
-        self.assertEnded(steps["busier"], "SKIPPED", "more than the new flavor has")
-        self.assertEnded(steps["gone"], "SKIPPED", "delet")
+        self.assertEnded(steps["locked"], "SKIPPED", Fixed.LOCKED)
+        self.assertEnded(steps["busier"], "SKIPPED", Sizing.MEMORY_OUTGROWN)
+        self.assertEnded(steps["gone"], "SKIPPED", Outcome.SERVER_DELETED)
 
 
 class ReclaimTest(RightsizeTestCase):
@@ -240,7 +282,7 @@ class ReclaimTest(RightsizeTestCase):
     def state(self):
         inventories = self.placement.inventories(self.provider)["inventories"]
         ratios = [inventories[name]["allocation_ratio"] for name in ("VCPU", "MEMORY_MB")]
-        return *ratios, Mark.find(self.placement.traits(self.provider), "cpu")
+        return *ratios, RatioTrait.find(self.placement.traits(self.provider), "cpu")
 
     def test_more_servers_boot_after_a_reclaim_and_the_ratio_can_be_restored(self):
         self.assertEqual(4, len(self.fill()))
@@ -248,7 +290,7 @@ class ReclaimTest(RightsizeTestCase):
         self.assertEqual(16, self.indicators(plan)["vcpus_freed"])
         self.assertEnded(self.apply(plan)["compute-1"], "SUCCEEDED")
         (extra,) = self.fill()
-        self.assertEqual((5, 1, Mark("cpu", 4, 5)), self.state())
+        self.assertEqual((5, 1, RatioTrait("cpu", 4, 5)), self.state())
 
         self.world.inject(Fault.TELEMETRY_DOWN)
         plan = self.audit(method="restore")
@@ -265,8 +307,8 @@ class ReclaimTest(RightsizeTestCase):
         set_ratio(self.placement, self.provider, "cpu", 4, 5)
         plan = self.audit(method="restore")
         self.fill()
-        self.assertEnded(self.apply(plan)["compute-1"], "SKIPPED", "would not hold the 80 VCPU")
-        self.assertEqual((5, 1, Mark("cpu", 4, 5)), self.state())
+        self.assertEnded(self.apply(plan)["compute-1"], "SKIPPED", Sizing.RATIO_TOO_LOW)
+        self.assertEqual((5, 1, RatioTrait("cpu", 4, 5)), self.state())
 
     def test_a_ratio_that_was_put_back_is_reported_as_pinned(self):
         set_ratio(self.placement, self.provider, "cpu", 4, 5)
@@ -296,6 +338,6 @@ class ReclaimTest(RightsizeTestCase):
             )
         )
         set_ratio(Overtaken(self.cloud.session), self.provider, "cpu", 4, 5)
-        self.assertEqual((5, 1, Mark("cpu", 4, 5)), self.state())
+        self.assertEqual((5, 1, RatioTrait("cpu", 4, 5)), self.state())
         memory = other.inventories(self.provider)["inventories"]["MEMORY_MB"]
         self.assertEqual(2000, memory["reserved"])

@@ -15,11 +15,12 @@ class ScaleTestCase(ScalingTestCase):
     def service(self, name="web", **fields):
         return super().service(name, **{"rate_query": name, **fields})
 
-    def plan(self, members, *services, **fields):
+    def plan(self, members, *services, delay_s=0, **fields):
         """Audit under a rate that calls for so many members in each service."""
         for service in services:
             self.world.set_series(service["name"], members and MEMBER_RATE * members)
-        return self.cloud.audit("dsm_scale", {"services": services, "headroom": 0}, **fields)
+        parameters = {"services": services, "headroom": 0, "scale_in_delay": delay_s}
+        return self.cloud.audit("dsm_scale", parameters, **fields)
 
     def scale(self, members, *services, **fields):
         plan = self.cloud.apply(self.plan(members, *services, **fields))
@@ -176,6 +177,32 @@ class TemplateTest(ScaleTestCase):
             self.assert_outcomes(self.apply_again(plan), f"SKIPPED.*{cause}")
         self.scale(0, self.web(min=0))
         self.assertEqual(self.active().keys(), {copy, elsewhere})
+
+    def test_members_whose_tags_and_marks_are_cleared_still_count(self):
+        web = self.web(max=2)
+        self.scale(2, web)
+        untagged, unmarked = self.active()
+        for server in (untagged, unmarked):
+            self.tenant.compute.delete(f"/servers/{server}/tags")
+        self.tenant.compute.put(f"/servers/{unmarked}/metadata", json={"metadata": {}})
+        self.assertEqual(self.steps(self.plan(4, web)), [])
+        self.scale(0, self.web(min=0))
+        self.assertEqual(list(self.active()), [unmarked])
+
+    def test_at_most_half_go_in_one_delay_and_packing_keeps_the_rest_apart(self):
+        self.scale(4, self.web())
+        self.scale(0, self.web(), delay_s=600)
+        self.assertEqual(self.steps(self.plan(0, self.web(), delay_s=600)), [])
+        self.assertEqual(len(self.active()), 2)
+
+        self.world.set_series("web", None)
+        parameters = {"services": [self.web()]}
+        self.cloud.start_audit("dsm_scale", parameters, audit_type="CONTINUOUS", interval="3600")
+        for member in self.active():
+            self.world.set_load(member, cpu=0.1)
+        plan = self.cloud.audit("dsm_consolidate", {"spare_hosts": 0, "rest_minutes": 0})
+        self.cloud.apply(plan)
+        self.assertEqual(len(set(self.active().values())), 2)
 
     def test_a_member_is_shut_down_before_it_is_deleted_even_across_a_crash(self):
         self.scale(3, self.web())

@@ -3,6 +3,7 @@ from datetime import datetime, timezone
 from unittest import mock
 
 from dsm.core.model.records import Group
+from dsm.core.reasons import Sizing
 from dsm_watcher import connection
 from dsm_watcher.options import CONF
 from dsm_watcher.strategies import rightsize
@@ -36,7 +37,7 @@ class LongPlanTest(EngineTestCase):
             one["metadata"] = {OPT_IN: "true"}
         self.inventory = inventory([node("a")], servers)
         self.inventory.groups.append(Group(policy="soft-affinity", members=tuple("abc")))
-        self.patch(rightsize, "MOST_RECOMMENDATIONS", 1)
+        self.configure(most_recommendations=1)
         self.patch(rightsize, "with_flavors", lambda snapshot, *_: snapshot)
         self.patch(connection, "cloud", mock.Mock())
         self.create_audit("dsm_rightsize")
@@ -46,7 +47,9 @@ class LongPlanTest(EngineTestCase):
         steps = {one.input_parameters["server"]: one for one in self.actions("dsm_resize")}
         self.assertEqual(set("acd"), set(steps))
         self.assertEqual([steps["a"].uuid], steps["c"].parents)
+        self.assertNotIn("relies_on", steps["c"].input_parameters)
         (note,) = self.actions("dsm_note")
-        self.assertIn("1 smaller", note.input_parameters["notes"][0]["text"])
+        left_out = Sizing.RECOMMENDATIONS_LEFT_OUT(count=1)
+        self.assertEqual(str(left_out), note.input_parameters["notes"][0]["text"])
         headlines = {one["name"]: one["value"] for one in self.plans()[-1].global_efficacy}
         self.assertEqual(4 * 3, headlines["vcpus_freed"])

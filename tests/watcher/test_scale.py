@@ -4,7 +4,8 @@ import jsonschema
 from watcher.common.utils import StrictDefaultValidatingDraft4Validator
 
 from dsm.core.errors import InvalidInput
-from dsm_watcher.strategies.scale import AuditParameters, Scale
+from dsm.openstack.scaling.definition import AuditParameters
+from dsm_watcher.strategies.scale import Scale
 
 TEMPLATE = {"flavor": "small", "image": "debian", "networks": ["front"]}
 WEB = {

@@ -4,13 +4,18 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from dsm.core.model.records import Name, Positive, Record, Size, Time
+from dsm.core.model.records import Name, Positive, Record, Server, Size, Time
 
 Count = Annotated[int, Meta(ge=0)]
 Divisor = Annotated[float, Meta(ge=1e-9, le=1e15)]
 Chance = Annotated[float, Meta(gt=0, le=1)]
 
 HOST_FAILURE, MAX_OUTAGE = 0.02, 0.1
+# What a service says of a member that is yet to be created, under the names of `Server`.
+MEMBER_FIELDS = (
+    *("vcpus", "memory_mb", "disk_gb", "resources", "zone"),
+    *("required_traits", "forbidden_traits", "member_of", "forbidden_aggregates"),
+)
 
 
 class Quota(Record, kw_only=True, frozen=True):
@@ -37,6 +42,7 @@ class Service(Record, kw_only=True, frozen=True):
     vcpus: Positive
     memory_mb: Positive
     disk_gb: Size = 0
+    resources: dict[Name, Size] = {}  # As in `Server`.
 
     # Those of its scale audit, for the strategies that move its members to keep to.
     host_failure: Chance = HOST_FAILURE
@@ -49,6 +55,8 @@ class Service(Record, kw_only=True, frozen=True):
     zone: str | None = None
     required_traits: frozenset[str] = frozenset()
     forbidden_traits: frozenset[str] = frozenset()
+    member_of: tuple[frozenset[str], ...] = ()
+    forbidden_aggregates: frozenset[str] = frozenset()
 
     def __post_init__(self) -> None:
         if self.min > self.max:
@@ -60,6 +68,11 @@ class Service(Record, kw_only=True, frozen=True):
             )
 
     @property
-    def newcomer_id(self) -> str:
+    def new_member_id(self) -> str:
         """Stands for a member that is yet to be created, as in a group's `members`."""
         return f"new member of {self.name}"
+
+    @property
+    def new_member(self) -> Server:
+        fields = {name: getattr(self, name) for name in MEMBER_FIELDS}
+        return Server(id=self.new_member_id, host=None, **fields)

@@ -28,8 +28,6 @@ class Scaling(Code):
 
     # Why a member serves nothing, or is neither started nor stopped.
     MEMBER_UNLISTED = "it is not in the snapshot"
-    MEMBER_HOST_DOWN = "the host that it is on is down"
-    MEMBER_STATE = "its state is {state}"
     NOT_CREATED_BY_DSM = "DSM did not create it for this service, or its mark has been removed"
     SHELVING_LOSES_DISK = "shelving would lose its ephemeral disk"
     NOT_SHELVABLE = "it cannot be shelved"
@@ -38,6 +36,8 @@ class Scaling(Code):
     NO_SERVICES = "The snapshot has none. A dsm_scale audit's `services` parameter declares them."
     SERVICE_UNREADABLE = "It is not scaled. {error}"
     SERVICE_OUT_OF_SCOPE = "It is not scaled, since it is outside the audit's scope."
+    MEMBERS_UNREAD = "Its members are not known, so they are treated as any server. {error}"
+    SERVICES_UNREAD = "Scaled services are not known. {error}"
     RATE_UNREADABLE = "Its request rate cannot be read. {error}"
     CONTENTION_UNKNOWN = "Contention is unknown. {error}"
     RATE_STALE = "No fresh sample of the request rate, so it is not scaled. Check its query."
@@ -54,3 +54,15 @@ class Scaling(Code):
     MEMBERS_ON_ONE_HOST = (
         "All its members share one host. An anti-affinity group would keep them apart."
     )
+
+    # Why an action was skipped or failed.
+    MEMBER_GONE = "{server} is gone, or no longer a member."
+    MEMBER_KEPT = "{server} is left as it is, since {why}."
+    MEMBER_CHANGED = "{server} is {status} now."
+    ENOUGH_MEMBERS = "{service} has {members} members already."
+    TOO_FEW_SERVING = "{service} has only {members} members serving."
+    RATE_TOO_OLD = "The request rate that this plan rests on is too old. Audit again."
+    NOT_UNSHELVED = "{server} was not unshelved: {words}"
+    MEMBER_BUILD_FAILED = "{server} failed to build and was deleted: {words}"
+    NOT_SHELVED = "{server} was not shelved: {words}"
+    NOT_DELETED = "Nova did not delete {server}. {words}"

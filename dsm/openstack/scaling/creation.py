@@ -8,7 +8,7 @@ from keystoneauth1.identity import generic
 from dsm.openstack.api import Document, Refused
 from dsm.openstack.compute import Compute
 from dsm.openstack.scaling.definition import Definition, Template
-from dsm.openstack.scaling.roster import SERVICE_MARK, TOKEN_MARK
+from dsm.openstack.scaling.membership import SERVICE_HINT, SERVICE_MARK, TOKEN_MARK
 
 
 def in_project(compute: Compute, project: str) -> Compute:
@@ -41,9 +41,10 @@ def request_body(service: Definition, template: Template, token: str, host: str 
         "host": host,
         **_root_disk(template),
     }
+    group = {"group": service.server_group} if service.server_group else {}
     return {
         "server": {key: value for key, value in server.items() if value},
-        "os:scheduler_hints": {"group": service.server_group} if service.server_group else {},
+        "os:scheduler_hints": {SERVICE_HINT: service.name, **group},
     }
 
 

@@ -5,6 +5,7 @@ from typing import Annotated
 from msgspec import Meta
 
 from dsm.core.model.records import Record
+from dsm.core.strategies.scale.parameters import ScaleParameters
 
 # `irate` needs no more than two scrapes. `and` drops a series as soon as a scrape has failed.
 _RATE = "sum(irate({counter}[3m]) and {counter})"
@@ -73,3 +74,11 @@ class Definition(Record, kw_only=True, frozen=True, omit_defaults=True):
         if self.haproxy_frontend:
             return _RATE.format(counter=_HAPROXY.format(self.haproxy_frontend))
         return self.rate_query or _RATE.format(counter=_OCTAVIA.format(self.octavia_listener))
+
+
+class AuditParameters(ScaleParameters, frozen=True, kw_only=True):
+    services: Annotated[list[Definition], Meta(min_length=1, description="The services to scale.")]
+
+    def __post_init__(self) -> None:
+        if len({service.name for service in self.services}) < len(self.services):
+            raise ValueError("Two services have the same name")

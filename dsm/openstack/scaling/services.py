@@ -9,18 +9,20 @@ from msgspec.structs import replace
 from dsm.core.errors import DsmError, InvalidInput
 from dsm.core.model.plan import Note
 from dsm.core.model.records import Group, Server
-from dsm.core.model.service import Quota, Service
+from dsm.core.model.service import MEMBER_FIELDS, Quota, Service
 from dsm.core.model.snapshot import Snapshot
 from dsm.core.model.usage import Usage, unstack
+from dsm.core.reasons import Fixed, Scaling
 from dsm.core.strategies.scale.members import POOLED
 from dsm.openstack.api import Document
 from dsm.openstack.cloud import Cloud
 from dsm.openstack.compute import Compute
+from dsm.openstack.flavors import read_flavor
 from dsm.openstack.groups import as_group
 from dsm.openstack.inventory import Inventory
-from dsm.openstack.scaling.definition import Definition, Template
-from dsm.openstack.scaling.roster import Roster
-from dsm.openstack.servers import HOST, STATE, TASK, as_server
+from dsm.openstack.scaling.definition import AuditParameters, Definition, Template
+from dsm.openstack.scaling.membership import Membership
+from dsm.openstack.servers import HOST, as_server, image_properties
 from dsm.telemetry.base import Telemetry, Window
 
 USE_SAMPLES = 6  # Contention needs only the last few minutes.
@@ -31,115 +33,124 @@ def snapshot_with_services(
     inventory: Inventory,
     telemetry: Telemetry,
     window: Window,
-    definitions: Sequence[Definition],
-    why_off_limits: Callable[[Document], str | None],
-) -> tuple[Snapshot, list[Note]]:
+    parameters: AuditParameters,
+    in_scope: Callable[[Document], bool],
+) -> Snapshot:
     """What cannot be read becomes a note, so that one bad service holds up no other."""
     services, notes, groups = [], [], list(inventory.groups)
     servers = {server.id: server for server in inventory.servers}
     owners: dict[str, str] = {}
-    for definition in definitions:
+    for definition in parameters.services:
+        name, membership = definition.name, Membership(cloud.compute, definition)
+        any_member = {"id": name, "tenant_id": definition.project, "metadata": definition.metadata}
+        if not in_scope(any_member):
+            notes.append(Note(name, Scaling.SERVICE_OUT_OF_SCOPE()))
+            continue
         try:
-            roster = Roster(cloud.compute, definition)
             members = [
-                _as_member(roster, document, inventory, why_off_limits(document))
+                _as_member(membership, one, servers.get(one["id"]), inventory, in_scope(one))
                 # A pool server whose start has just failed goes to the back.
-                for document in sorted(roster.members(), key=itemgetter("updated"))
+                for one in sorted(membership.members(), key=itemgetter("updated"))
             ]
             if shared := next((member for member in members if member.id in owners), None):
                 raise InvalidInput(f"{shared.label} is a member of {owners[shared.id]} too.")
-            service = _service(cloud, definition, members)
-            groups += _newcomer_groups(cloud.compute, definition, service)
+            if template := definition.template:
+                new = _from_template(cloud, inventory, definition.project, template)
+                quota = _quota(cloud.compute, definition.project)
+                service = replace(as_service(definition, parameters, members, new), quota=quota)
+                groups += _new_member_groups(cloud.compute, definition, service)
+            else:
+                service = as_service(definition, parameters, members)
         except DsmError as error:
-            notes.append(Note(definition.name, f"It is not scaled. {error}"))
+            notes.append(Note(name, Scaling.SERVICE_UNREADABLE(error=str(error))))
             continue
         try:
             (rate,) = unstack(telemetry.series(definition.query, window)[None])
             service = replace(service, rate=rate)
         except DsmError as error:
-            notes.append(Note(definition.name, f"Its request rate cannot be read. {error}"))
+            notes.append(Note(name, Scaling.RATE_UNREADABLE(error=str(error))))
         services.append(service)
         servers |= {member.id: member for member in members}
-        owners |= dict.fromkeys(service.members, service.name)
+        owners |= dict.fromkeys(service.members, name)
 
+    # Of all the servers' use, only that on dedicated CPUs is read, to be taken off their hosts'.
+    pinned = dataclasses.replace(
+        inventory, servers=[server for server in inventory.servers if "PCPU" in server.resources]
+    )
     try:
-        host_use = telemetry.host_use(inventory.hosts, window._replace(samples=USE_SAMPLES))
+        host_use = pinned.measure(telemetry, window._replace(samples=USE_SAMPLES)).host_use
     except DsmError as error:
         host_use = Usage.unmeasured(len(inventory.hosts))
-        notes.append(Note("hosts", f"Contention is unknown. {error}"))
-    snapshot = inventory.snapshot(window, host_use, Usage.unmeasured(len(servers)))
-    records = list(servers.values())
-    return dataclasses.replace(snapshot, servers=records, groups=groups, services=services), notes
-
-
-def _as_member(
-    roster: Roster, document: Document, inventory: Inventory, why_off_limits: str | None
-) -> Server:
-    """For a member, `movable` says whether it may be started and stopped."""
-    node = inventory.nodes.get(document[HOST])
-    server = as_server(document, node, {}, frozenset(), shared_storage=False)
-    spent = roster.is_spent(document)
-    state = "error" if spent else roster.standing(document)
-    why_kept = why_off_limits or roster.why_kept(document)
-    return replace(
-        server,
-        state=state,
-        host=None if state == POOLED or (spent and not why_kept) else server.host,
-        movable=why_kept is None,
-        why_fixed=why_kept,
-        zone=document["pinned_availability_zone"],
+        notes.append(Note("hosts", Scaling.CONTENTION_UNKNOWN(error=str(error))))
+    return dataclasses.replace(
+        inventory.snapshot(window, host_use, Usage.unmeasured(len(servers))),
+        servers=list(servers.values()),
+        groups=groups,
+        services=services,
+        notes=[*notes, *inventory.notes],
     )
 
 
-def _service(cloud: Cloud, definition: Definition, members: Sequence[Server]) -> Service:
-    template = definition.template
-    if template:
-        model = _from_template(cloud, template)
-    elif members:
-        model = max(members, key=lambda member: member.size)
-    else:
+def as_service(
+    definition: Definition,
+    parameters: AuditParameters,
+    members: Sequence[Server],
+    new_member: Server | None = None,
+) -> Service:
+    """Without its rate. A new member is like the largest, unless it is given."""
+    model = new_member or max(members, key=lambda member: member.size, default=None)
+    if model is None:
         raise InvalidInput(
             f"No server of project {definition.project} matches it, and it has no template. "
             "Give the project by its ID."
         )
+    goals = ("name", "min", "max", "service_rate", "deadline", "task_mb", "boot_time")
     try:
         return Service(
-            name=definition.name,
+            **{name: getattr(definition, name) for name in goals},
+            **{name: getattr(model, name) for name in MEMBER_FIELDS},
             members=tuple(member.id for member in members),
-            min=definition.min,
-            max=definition.max,
             rate=[],
-            service_rate=definition.service_rate,
-            deadline=definition.deadline,
-            task_mb=definition.task_mb,
-            boot_time=definition.boot_time,
-            vcpus=model.vcpus,
-            memory_mb=model.memory_mb,
-            disk_gb=model.disk_gb,
-            can_create=template is not None,
-            quota=_quota(cloud.compute, definition.project) if template else None,
-            zone=model.zone,
-            required_traits=model.required_traits,
-            forbidden_traits=model.forbidden_traits,
+            host_failure=parameters.host_failure,
+            max_outage=parameters.max_outage,
+            can_create=definition.template is not None,
         )
     except ValueError as error:
         raise InvalidInput(f"{error}.") from None
 
 
-def _from_template(cloud: Cloud, template: Template) -> Server:
-    """The server that Nova would show, had it just accepted the template."""
-    flavor = cloud.compute.get(f"/flavors/{template.flavor}")["flavor"]
-    image = cloud.images.get(f"/v2/images/{template.image}") if template.image else None
-    document: Document = {
-        **dict.fromkeys(("id", "name", "tenant_id"), "template"),
-        **dict.fromkeys((TASK, "locked", "scheduler_hints")),
-        STATE: "building",
-        "metadata": {},
-        "flavor": {**flavor, "ephemeral": flavor["OS-FLV-EXT-DATA:ephemeral"]},
-        "image": None if template.boots_from_volume else {"id": template.image},
-        "pinned_availability_zone": template.zone,
-    }
-    return as_server(document, None, image, frozenset(), shared_storage=False)
+def _as_member(
+    membership: Membership,
+    document: Document,
+    record: Server | None,
+    inventory: Inventory,
+    in_scope: bool,
+) -> Server:
+    """For a member, `movable` says whether it may be started and stopped."""
+    node = inventory.nodes.get(document[HOST])
+    server = record or as_server(document, node, {}, frozenset(), shared_storage=False)
+    left_over = membership.awaits_deletion(document)
+    state = "error" if left_over else membership.status(document)
+    why_kept = membership.why_kept(document, server.why_kept) if in_scope else Fixed.OUTSIDE_SCOPE()
+    on_no_host = node is None or state == POOLED or (left_over and not why_kept)
+    return replace(
+        server,
+        state=state,
+        host=None if on_no_host else document[HOST],
+        movable=why_kept is None,
+        why_fixed=why_kept,
+        zone=document.get("pinned_availability_zone"),
+    )
+
+
+def _from_template(cloud: Cloud, inventory: Inventory, project: str, template: Template) -> Server:
+    flavor = read_flavor(cloud.compute, template.flavor)
+    image = cloud.images.get(f"/v2/images/{template.image}") if template.image else {}
+    properties = image_properties({"image": None}, image)
+    server = flavor.as_server(
+        properties, root_on_volume=template.boots_from_volume, zone=template.zone, project=project
+    )
+    return inventory.aggregates.bind(server, flavor, properties)
 
 
 def _quota(compute: Compute, project: str) -> Quota:
@@ -156,9 +167,9 @@ def _quota(compute: Compute, project: str) -> Quota:
     )
 
 
-def _newcomer_groups(compute: Compute, definition: Definition, service: Service) -> list[Group]:
+def _new_member_groups(compute: Compute, definition: Definition, service: Service) -> list[Group]:
     """The inventory leaves out a group that is still empty."""
-    if not (definition.template and definition.server_group):
+    if not definition.server_group:
         return []
     document = compute.get(f"/os-server-groups/{definition.server_group}")["server_group"]
-    return [as_group({**document, "members": [*document["members"], service.newcomer_id]})]
+    return [as_group({**document, "members": [*document["members"], service.new_member_id]})]

@@ -1,3 +1,4 @@
+import itertools
 import math
 import random
 import types
@@ -6,13 +7,13 @@ import unittest
 import dsm
 from benchmarks import scaling as benchmark
 from dsm.core.strategies.scale.demand import demand
-from dsm.core.strategies.scale.parameters import PAPER, Policy
+from dsm.core.strategies.scale.parameters import PAPER, ScalePolicy
 
-SAFE = Policy()
+SAFE = ScalePolicy()
 
 
 def sized(rate, boot_time=120, interval=60, policy=SAFE):
-    return demand(types.SimpleNamespace(rate=rate, boot_time=boot_time), interval, policy)
+    return demand(types.SimpleNamespace(rate=rate, boot_time=boot_time), interval, policy, 16)
 
 
 class DemandTest(unittest.TestCase):
@@ -45,10 +46,18 @@ class DemandTest(unittest.TestCase):
 
     def test_a_peak_is_kept_for_the_delay(self):
         self.assertGreaterEqual(sized([100] * 60 + [10] * 10).kept, 100)
-        self.assertLess(sized([100] * 60 + [10] * 11).kept, 20)
+
+    def test_an_older_peak_counts_half_as_much_for_each_delay_unless_it_was_one_sample(self):
+        for minutes, kept in ((11, 57), (20, 57), (21, 28.5), (41, 11.4)):
+            self.assertAlmostEqual(sized([100] * 60 + [10] * minutes).kept, kept, delta=1)
+        self.assertLess(sized([10] * 60 + [1000] + [10] * 25).kept, 20)
+
+    def test_a_spike_that_has_passed_needs_nothing(self):
+        for high, since in itertools.product((1, 2, 5), repeat=2):
+            self.assertLess(sized([100] * 60 + [10000] * high + [100] * since).needed, 115)
 
     def test_a_rate_that_died_away_needs_nothing(self):
-        self.assertEqual(sized([100] * 10 + [0] * 100), (0, 0, 0))
+        self.assertEqual(sized([100] * 10 + [0] * 100), (0, 0, 0, 0))
 
     def test_a_gap_or_a_short_history_allows_growth_only(self):
         for rate in ([100] * 60 + [None], [100] * 60 + [None] + [100] * 9, [100] * 10):
@@ -57,11 +66,11 @@ class DemandTest(unittest.TestCase):
             self.assertAlmostEqual(found.needed, 114)
 
     def test_old_samples_say_nothing(self):
-        for rate in ([], [None] * 9, [100] * 60 + [None] * 6):
+        for rate in ([], [None] * 9, [100] * 60 + [None] * 3):
             self.assertIsNone(sized(rate))
 
     def test_the_paper_sizes_for_the_latest_rate(self):
-        self.assertEqual(sized([100, 300, 20], policy=PAPER), (20, 20, 20))
+        self.assertEqual(sized([100, 300, 20], policy=PAPER), (20, 300, 20, 20))
 
     def test_a_noisy_wave_is_served_in_time_without_waste(self):
         draw = random.Random(2).gauss

@@ -5,8 +5,9 @@ import unittest
 import dsm
 from dsm.core.errors import InvalidInput
 from dsm.core.model.plan import Start, Stop, Wake
-from dsm.core.strategies.scale.figures import predict
+from dsm.core.reasons import Rule, Scaling
 from dsm.core.strategies.scale.parameters import ScaleParameters
+from dsm.core.strategies.scale.prediction import predict
 
 SAMPLES = 30
 
@@ -55,9 +56,10 @@ class Cloud:
                 "groups": self.groups,
             }
         )
-        headroom = {} if "mode" in parameters else {"headroom": 0.25}
-        self.planned = dsm.plan(self.snapshot, "scale", **headroom | parameters)
-        self.notes = " ".join(note.text for note in self.planned.notes)
+        usual = {} if "mode" in parameters else {"headroom": 0.25, "scale_in_delay": 0}
+        self.planned = dsm.plan(self.snapshot, "scale", **usual | parameters)
+        self.codes = {note.reason.code for note in self.planned.notes}
+        self.causes = [note.reason.details.get("why") for note in self.planned.notes]
         return self.planned
 
     def after(self, name="web", **parameters):
@@ -87,7 +89,7 @@ class GrowthTest(unittest.TestCase):
     def test_bs_gives_way_when_there_is_no_other_host(self):
         cloud = Cloud("a").service("a", 56)
         self.assertEqual(cloud.after(), "a" * 7)
-        self.assertIn("Bs is 0.14, above 0.1", cloud.notes)
+        self.assertIn(Scaling.OUTAGE_PAST_BOUND.code, cloud.codes)
 
     def test_members_that_are_building_are_on_the_way(self):
         cloud = Cloud().service("aab", 24)
@@ -100,8 +102,8 @@ class GrowthTest(unittest.TestCase):
         cloud.hosts["c"]["up"] = False
         cloud.servers["web1"]["state"] = "stopped"
         self.assertEqual(len(cloud.plan().of(Start)), 1)
-        self.assertIn("maximum of 4 members, and 2 of them serve nothing", cloud.notes)
-        self.assertIn("its host is down", cloud.notes)
+        self.assertIn(Scaling.AT_MAXIMUM(max=4, idle=2), cloud.causes)
+        self.assertIn(Rule.SOURCE_DOWN(), cloud.causes)
 
     def test_a_failed_build_is_cleared_and_replaced(self):
         cloud = Cloud().service("ab", 16, max=2)
@@ -119,7 +121,49 @@ class GrowthTest(unittest.TestCase):
     def test_an_impossible_deadline_does_not_fill_the_cloud(self):
         cloud = Cloud().service("a", 19, deadline=0.05)
         self.assertEqual(len(cloud.after()), 4)
-        self.assertIn("cannot be met", cloud.notes)
+        self.assertIn(Scaling.DEADLINE_IMPOSSIBLE.code, cloud.codes)
+
+
+class BlipTest(unittest.TestCase):
+    def starts(self, rate, on="aabb"):
+        self.cloud = Cloud(cpus=64, memory_mb=262144).service(on, [32] * SAMPLES + rate)
+        return len(self.cloud.plan().of(Start))
+
+    def test_one_sample_at_most_quadruples_a_service_however_often_it_is_seen(self):
+        self.assertEqual(self.starts([3200]), 12)
+        self.assertIn(Scaling.SURGE_UNCONFIRMED(most=16), self.cloud.causes)
+        self.cloud.service("aabb" * 4, [32] * SAMPLES + [3200])
+        for n in range(4, 16):
+            self.cloud.servers[f"web{n}"]["state"] = "building"
+        self.assertEqual(self.cloud.plan().steps, [])
+
+    def test_a_spike_that_has_passed_starts_nothing(self):
+        for rate in ([3200, 32], [3200, 32, 32], [3200, 3200, 32]):
+            self.assertEqual(self.starts(rate), 0)
+
+    def test_a_real_surge_is_met_at_once(self):
+        self.assertGreaterEqual(4 + self.starts([96]), 96 / 8)
+        self.assertGreaterEqual(4 + self.starts([640, 640]), 640 / 8)
+
+    def test_at_most_half_go_in_one_delay(self):
+        """With the stops on record, and in a snapshot that has only the rate to go by."""
+        for history, recorded in (([0] * 108, True), ([256] * 108, False)):
+            sizes = [32]
+            for minute in range(1, 61):
+                stops = [
+                    f"2025-12-31T23:{60 - age:02}:00Z"
+                    for age in range(1, len(sizes) if recorded else 0)
+                    for _ in range(sizes[-age - 1] - sizes[-age])
+                ]
+                on = ("abcd" * 8)[: sizes[-1]]
+                cloud = Cloud().service(on, history + [0] * minute, stops=stops, min=2)
+                sizes.append(len(cloud.after(scale_in_delay=600)))
+            self.assertEqual(sizes[-1], 2)
+            for before, after in zip(sizes, sizes[10:], strict=False):
+                self.assertGreaterEqual(2 * after, before, sizes)
+
+    def test_a_snapshot_without_services_says_so(self):
+        self.assertEqual([note.reason for note in Cloud().plan().notes], [Scaling.NO_SERVICES()])
 
 
 class ContentionTest(unittest.TestCase):
@@ -155,19 +199,19 @@ class LimitTest(unittest.TestCase):
     def test_the_maximum_binds(self):
         cloud = Cloud().service("a", 800, max=5)
         self.assertEqual(len(cloud.after()), 5)
-        self.assertIn("maximum of 5", cloud.notes)
+        self.assertIn(Scaling.AT_MAXIMUM(max=5, idle=0), cloud.causes)
 
     def test_capacity_binds_before_members_crowd_each_other(self):
         for parameters in ({}, {"mode": "paper"}):
             cloud = Cloud("ab").service("a", 1e12, max=10**9)
             self.assertEqual(cloud.after(**parameters), "a" * 8 + "b" * 8)
-            self.assertIn("capacity", cloud.notes)
+            self.assertIn(Scaling.NO_HOST_FOR_MEMBER(), cloud.causes)
 
     def test_services_of_one_project_share_its_quota(self):
         quota = {"project": "shop", "vcpus": 4}
         cloud = Cloud().service("a", 80, quota=quota).service("b", 80, "api", quota=quota)
         self.assertEqual((len(cloud.after()), len(cloud.after("api"))), (3, 3))
-        self.assertIn("quota of vCPUs", cloud.notes)
+        self.assertIn(Scaling.QUOTA_USED_UP(resource="vCPUs"), cloud.causes)
 
     def test_scarce_room_goes_to_minimums_and_then_by_need(self):
         cloud = Cloud("ab", cpu_ratio=1).service("", 160).service("", 80, "api")
@@ -179,7 +223,7 @@ class LimitTest(unittest.TestCase):
         cloud = Cloud().service("a---", 40, can_create=False)
         cloud.servers["web2"]["movable"] = False
         self.assertEqual([step.server for step in cloud.plan().steps], ["web1", "web3"])
-        self.assertIn("pool", cloud.notes)
+        self.assertIn(Scaling.POOL_EMPTY(), cloud.causes)
         cloud.services["web"]["can_create"] = True
         steps = cloud.plan().to_dict()["steps"]
         self.assertEqual([step.get("server") for step in steps], ["web1", "web3", None, None])
@@ -244,7 +288,7 @@ class ShrinkingTest(unittest.TestCase):
         for rate in ([], [1] * 20 + [None] * 10, [1] * 20 + [None], [None] * 20 + [1]):
             cloud = Cloud().service("aabb", rate, max=3)
             self.assertEqual(cloud.plan().steps, [])
-            self.assertIn("request rate", cloud.notes)
+            self.assertTrue(cloud.codes & {Scaling.RATE_STALE.code, Scaling.RATE_GAP.code})
 
     def test_a_service_that_cannot_meet_its_deadline_shrinks_only_to_its_maximum(self):
         self.assertEqual(Cloud().service("aabb", 1, deadline=0.05).after(), "aabb")
@@ -268,10 +312,10 @@ class ShrinkingTest(unittest.TestCase):
         for member in ("web0", "web2"):
             cloud.servers[member].update(movable=False, why_fixed="it is locked")
         self.assertEqual(cloud.after(), "ac")
-        self.assertIn("Not stopped, since it is locked.", cloud.notes)
+        self.assertIn(Rule.STATED(text="it is locked"), cloud.causes)
 
 
-class FiguresTest(unittest.TestCase):
+class PredictionTest(unittest.TestCase):
     def test_they_describe_the_service_after_the_plan(self):
         cloud = Cloud().service("a", 32).service("", [], "api", min=0)
         plan = cloud.plan()
@@ -298,17 +342,17 @@ class PropertyTest(unittest.TestCase):
         cloud.service(
             on, draw.choice([0, 5, 40, 90, 400]), min=least, max=least + draw.randint(0, 30)
         )
-        web, layout = cloud.services["web"], cloud.after(mode=mode)
+        web, layout = cloud.services["web"], cloud.after(mode=mode, scale_in_delay=0)
 
         self.assertTrue(web["min"] <= len(layout) <= web["max"])
         self.assertLessEqual(layout.count("d"), on.count("d"))
         self.assertLessEqual(max(collections.Counter(layout).values(), default=0), 8 * ratio - 2)
         figures = predict(cloud.snapshot, cloud.planned, ScaleParameters(mode=mode))["web"]
         self.assertTrue(
-            (figures.response_time or 0) <= 0.5 + 1e-8 or "No more can start" in cloud.notes
+            (figures.response_time or 0) <= 0.5 + 1e-8 or Scaling.CANNOT_GROW.code in cloud.codes
         )
 
         for member in web["members"]:
             del cloud.servers[member]
         cloud.service(layout, web["rate"], min=web["min"], max=web["max"])
-        self.assertEqual(cloud.plan(mode=mode).steps, [])
+        self.assertEqual(cloud.plan(mode=mode, scale_in_delay=0).steps, [])

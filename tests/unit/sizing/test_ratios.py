@@ -2,7 +2,8 @@ import unittest
 
 import numpy as np
 
-from dsm.core.strategies.rightsize.mark import Mark
+from dsm.core.reasons import Sizing
+from dsm.core.strategies.rightsize.trait import RatioTrait
 from tests.unit.sizing.clouds import cloud, host, rightsize, server
 
 
@@ -15,7 +16,7 @@ def sold(count, cores=0.2, young=0, **fields):
 
 
 def raised(original, ratio):
-    return {"cpu_ratio": ratio, "traits": [Mark("cpu", original, ratio).trait]}
+    return {"cpu_ratio": ratio, "traits": [RatioTrait("cpu", original, ratio).name]}
 
 
 def ratios(data, method="reclaim", **parameters):
@@ -51,7 +52,7 @@ class ReclaimTest(unittest.TestCase):
             with self.subTest(fields):
                 plan = rightsize(sold(8, **fields), method="reclaim")
                 self.assertEqual([], plan.steps)
-                self.assertIn("CPU ratio is not raised", plan.notes[0].text)
+                self.assertEqual(Sizing.RATIO_NOT_RAISED.code, plan.notes[0].reason.code)
 
     def test_a_host_out_of_scope_is_not_touched(self):
         for method in ("reclaim", "restore"):
@@ -64,10 +65,20 @@ class ReclaimTest(unittest.TestCase):
         self.assertEqual({}, ratios(sold(4, cores=8)))
 
     def test_a_ratio_that_nova_put_back_is_reported(self):
-        plan = rightsize(sold(8, traits=[Mark("cpu", 2, 2.5).trait]), method="reclaim")
+        plan = rightsize(sold(8, traits=[RatioTrait("cpu", 2, 2.5).name]), method="reclaim")
         self.assertEqual([], plan.steps)
-        self.assertIn("nova.conf pins it", plan.notes[0].text)
-        self.assertIn("cpu_allocation_ratio", plan.notes[0].text)
+        option = "cpu_allocation_ratio"
+        pinned = Sizing.RATIO_PINNED(resource="CPU", set_to=2.5, ratio=2, option=option)
+        self.assertEqual(pinned, plan.notes[0].reason)
+
+    def test_it_says_why_nothing_can_be_reclaimed(self):
+        for data, code in (
+            (sold(4), Sizing.RATIOS_UNDERSOLD),
+            (sold(8, cores=4), Sizing.RATIOS_BUSY),
+            (sold(8, cpu_ratio=8), Sizing.RATIOS_AT_CEILING),
+        ):
+            (note,) = rightsize(data, method="reclaim").notes
+            self.assertEqual(Sizing.NOTHING_TO_RECLAIM(why=[code(count=1)]), note.reason)
 
     def test_every_step_keeps_its_bounds(self):
         random, steps = np.random.default_rng(3), 0
@@ -86,7 +97,7 @@ class ReclaimTest(unittest.TestCase):
 
 class RestoreTest(unittest.TestCase):
     def test_only_what_dsm_changed_is_put_back(self):
-        traits = [Mark("cpu", 2, 7).trait, Mark("memory", 1, 1.25).trait]
+        traits = [RatioTrait("cpu", 2, 7).name, RatioTrait("memory", 1, 1.25).name]
         data = sold(8, cpu=(), cpu_ratio=7, memory_ratio=1.25, traits=traits)
         self.assertEqual({"cpu": 2, "memory": 1}, ratios(data, "restore"))
         self.assertEqual({}, ratios(sold(8, cpu_ratio=7), "restore"))
@@ -94,15 +105,21 @@ class RestoreTest(unittest.TestCase):
     def test_it_goes_no_lower_than_what_is_allocated(self):
         plan = rightsize(sold(10, **raised(2, 4)), method="restore")
         self.assertEqual([2.51], [step.ratio for step in plan.steps])
-        self.assertIn("restore again", plan.notes[0].text)
+        self.assertEqual(Sizing.TOO_FULL_TO_RESTORE.code, plan.notes[0].reason.code)
 
     def test_the_mark_of_a_pinned_host_is_cleared(self):
-        self.assertEqual({"cpu": 2}, ratios(sold(10, traits=[Mark("cpu", 2, 3).trait]), "restore"))
+        self.assertEqual(
+            {"cpu": 2}, ratios(sold(10, traits=[RatioTrait("cpu", 2, 3).name]), "restore")
+        )
 
 
-class MarkTest(unittest.TestCase):
+class RatioTraitTest(unittest.TestCase):
     def test_a_mark_is_a_valid_trait_and_reads_back(self):
-        for mark in (Mark("cpu", 16, 20), Mark("memory", 0.95, 1.18), Mark("cpu", 1.33333, 10.5)):
-            self.assertRegex(mark.trait, "^CUSTOM_[A-Z0-9_]+$")
-            self.assertEqual(mark, Mark.find(["HW_CPU_X86_AVX", mark.trait], mark.resource))
-        self.assertIsNone(Mark.find([Mark("cpu", 1, 2).trait], "memory"))
+        for trait in (
+            RatioTrait("cpu", 16, 20),
+            RatioTrait("memory", 0.95, 1.18),
+            RatioTrait("cpu", 1.33333, 10.5),
+        ):
+            self.assertRegex(trait.name, "^CUSTOM_[A-Z0-9_]+$")
+            self.assertEqual(trait, RatioTrait.find(["HW_CPU_X86_AVX", trait.name], trait.resource))
+        self.assertIsNone(RatioTrait.find([RatioTrait("cpu", 1, 2).name], "memory"))

@@ -1,15 +1,27 @@
 import unittest
 
+import msgspec
 import numpy as np
 
 from dsm.core.errors import InvalidInput
-from tests.unit.sizing.clouds import WEEK, cloud, flavor, host, rightsize, server
+from dsm.core.model.records import Host
+from dsm.core.model.snapshot import Snapshot
+from dsm.core.reasons import Fixed, Sizing
+from dsm.core.strategies.rightsize.gains import gains
+from dsm.core.strategies.rightsize.parameters import RightsizeParameters
+from dsm.core.strategies.rightsize.resize import Peers, why_out_of_place
+from tests.unit.sizing.clouds import WEEK, cloud, flavor, rightsize, server
 
 
 def size(one, interval=300, **parameters):
     """The size that the server ends with."""
     steps = rightsize(cloud(one, interval=interval), **parameters).steps
     return (steps[0].vcpus, steps[0].memory_mb) if steps else (one["vcpus"], one["memory_mb"])
+
+
+def why(plan):
+    """The cause within the plan's first note."""
+    return plan.notes[0].reason.details["why"]
 
 
 def with_burst(level, burst, samples):
@@ -19,11 +31,44 @@ def with_burst(level, burst, samples):
 class SizeTest(unittest.TestCase):
     def test_an_idle_server_shrinks_and_the_step_says_why(self):
         (step,) = rightsize(cloud(server(name="web"))).steps
-        self.assertEqual(
-            "web is oversized: it peaked at 0.20 of 8 vCPUs and 1,000 of 16,384 MB. "
-            "It should have 1 vCPU and 2,524 MB.",
-            step.reason,
-        )
+        peaks = [Sizing.CPU_PEAK(peak=0.2, size=8), Sizing.MEMORY_PEAK(peak=1000, size=16384)]
+        new = Sizing.SIZE(vcpus=1, memory_mb=2524)
+        self.assertEqual(Sizing.OVERSIZED(server="web", peaks=peaks, size=new), step.reason)
+
+    def test_a_longer_history_overlooks_no_longer_a_job(self):
+        month = [0.2] * (31 * 288)
+        job, gap = ([*month[:300], *hours, *month[300:]] for hours in ([7] * 12, [None] * 36))
+        self.assertEqual(8, size(server(cpu=job), history_hours=744)[0])
+        self.assertEqual(8, size(server(cpu=gap), history_hours=744)[0])
+        self.assertEqual(10, size(server(cpu=month + [8] * 288), history_hours=744)[0])
+        self.assertEqual(1, size(server(cpu=month), history_hours=744)[0])
+
+    def test_a_server_that_has_just_taken_on_work_keeps_its_cpus(self):
+        idle, burst = [0.01] * WEEK, [2.5]
+        plan = rightsize(cloud(server(cpu=idle + burst + idle[:500], memory=8000)))
+        self.assertEqual(([], Sizing.NEW_WORK(hours=72)), (plan.steps, why(plan)))
+        self.assertEqual(1, size(server(cpu=idle + burst + idle[:900]))[0])
+
+    def test_a_guest_that_uses_all_that_it_can_see_is_starved(self):
+        for flavor_mb, seen_mb in ((512, 420), (1024, 770), (2048, 1700), (4096, 3600)):
+            with self.subTest(flavor_mb):
+                full, half = (
+                    server(memory=mb, memory_mb=flavor_mb) for mb in (seen_mb, seen_mb / 2)
+                )
+                self.assertGreater(size(full)[1], flavor_mb)
+                self.assertEqual(size(half)[1], flavor_mb)
+
+    def test_a_member_of_a_scaled_service_keeps_its_size(self):
+        service = {"name": "web", "members": ["a", "b"], "min": 1, "max": 4, "rate": []}
+        service |= {"service_rate": 5, "deadline": 1, "task_mb": 4, "boot_time": 60}
+        service |= {"vcpus": 8, "memory_mb": 16384}
+        plan = rightsize(cloud(server(), server("b", cpu=8), server("c"), services=[service]))
+        self.assertEqual(["c"], [step.server for step in plan.steps])
+        self.assertEqual(Sizing.SIZED_BY_SERVICE(service="web"), why(plan))
+
+    def test_a_server_whose_key_is_out_of_reach_keeps_its_size(self):
+        plan = rightsize(cloud(server(why_kept=msgspec.to_builtins(Fixed.VIRTUAL_TPM()))))
+        self.assertEqual(([], Fixed.VIRTUAL_TPM()), (plan.steps, why(plan)))
 
     def test_a_weekly_job_keeps_its_cpus_but_a_moments_burst_does_not(self):
         self.assertEqual(8, size(server(cpu=with_burst(0.2, 7, 6)))[0])
@@ -58,7 +103,7 @@ class SizeTest(unittest.TestCase):
         self.assertEqual(32, size(server(cpu=30, vcpus=30))[0])
         plan = rightsize(cloud(server(cpu=32, vcpus=32, memory=8000)))
         self.assertEqual([], plan.steps)
-        self.assertIn("no host is that large", plan.notes[0].text)
+        self.assertEqual(Sizing.NO_HOST_THAT_LARGE(), why(plan))
 
     def test_the_images_minimum_holds_without_flavors(self):
         self.assertEqual(4096, size(server(min_memory_mb=4096))[1])
@@ -77,10 +122,14 @@ class SizeTest(unittest.TestCase):
     def test_a_server_that_cannot_move_live_may_still_be_resizable(self):
         self.assertEqual((1, 2524), size(server(movable=False, resizable=True)))
 
-    def test_an_empty_cloud_has_an_empty_plan(self):
-        for method in ("resize", "reclaim", "restore"):
+    def test_a_plan_with_nothing_to_do_says_why(self):
+        for method, code in (
+            ("resize", Sizing.NOTHING_TO_RESIZE),
+            ("reclaim", Sizing.NO_RATIO_IN_SCOPE),
+            ("restore", Sizing.NOTHING_TO_RESTORE),
+        ):
             plan = rightsize(cloud(hosts=[]), method=method)
-            self.assertEqual({"steps": [], "notes": []}, plan.to_dict())
+            self.assertEqual(([], [code()]), (plan.steps, [note.reason for note in plan.notes]))
 
     def test_bad_parameters_are_refused(self):
         for bad in ({"history_hours": 0}, {"ratio_step": float("nan")}, {"method": "shrink"}):
@@ -107,19 +156,19 @@ class SizeTest(unittest.TestCase):
 
 class HistoryTest(unittest.TestCase):
     DOUBTFUL = {
-        "it has no samples": lambda level: [],
-        "it has 72 h of history, and 168 h are needed": lambda level: [level] * 864,
-        "it has 84 h of history": lambda level: [level, None] * (WEEK // 2),
-        "a gap of 3 h": lambda level: with_burst(level, None, 36),
-        "a gap of 2.5 h": lambda level: [level] * WEEK + [None] * 30,
+        Sizing.NO_HISTORY(): lambda level: [],
+        Sizing.SHORT_HISTORY(hours=72, needed_hours=168): lambda level: [level] * 864,
+        Sizing.SHORT_HISTORY(hours=84, needed_hours=168): lambda level: [level, None] * (WEEK // 2),
+        Sizing.HISTORY_GAP(hours=3): lambda level: with_burst(level, None, 36),
+        Sizing.HISTORY_GAP(hours=2.5): lambda level: [level] * WEEK + [None] * 30,
     }
 
     def test_a_doubtful_history_shrinks_only_the_other_resource(self):
-        for why, history in self.DOUBTFUL.items():
-            with self.subTest(why):
+        for doubt, history in self.DOUBTFUL.items():
+            with self.subTest(doubt):
                 self.assertEqual((8, 2524), size(server(cpu=history(0.2))))
                 self.assertEqual((1, 16384), size(server(memory=history(1000))))
-                self.assertIn(why, rightsize(cloud(server(cpu=history(0.2)))).notes[0].text)
+                self.assertEqual(doubt, why(rightsize(cloud(server(cpu=history(0.2))))))
 
     def test_memory_that_is_always_zero_is_not_measured(self):
         self.assertEqual((1, 16384), size(server(cpu=0, memory=0)))
@@ -175,6 +224,8 @@ class FlavorTest(unittest.TestCase):
             {"extra_specs": {}},
             {"extra_specs": {"a": "2"}},
             {"disk_gb": 10},
+            {"disk_gb": 21},
+            {"ephemeral_gb": 11},
             {"disk_gb": 0},
             {"ephemeral_gb": 0},
             {"swap_mb": 0},
@@ -185,9 +236,19 @@ class FlavorTest(unittest.TestCase):
                 self.assertIsNone(self.chosen({**small, **fields}, current=current))
 
     def test_the_images_minimums_are_met(self):
-        flavors = [flavor("small", 2, 4096), flavor("medium", 4, 8192, disk_gb=40)]
+        flavors = [flavor("small", 2, 4096), flavor("medium", 4, 8192)]
         self.assertEqual("medium", self.chosen(*flavors, min_memory_mb=6000))
-        self.assertEqual("medium", self.chosen(*flavors, min_disk_gb=30))
+        self.assertIsNone(self.chosen(*flavors, min_disk_gb=30))
+
+    def test_a_disk_grows_only_with_a_starved_server_and_in_proportion(self):
+        self.assertIsNone(self.chosen(flavor("storage", 2, 4096, disk_gb=500)))
+        self.assertIsNone(self.chosen(flavor("storage", 16, 32768, disk_gb=500), cpu=8))
+        self.assertEqual("twice", self.chosen(flavor("twice", 16, 32768, disk_gb=40), cpu=8))
+
+    def test_a_root_volume_frees_the_choice_of_root_disk(self):
+        for disk_gb in (0, 10, 500):
+            small = flavor("small", 2, 4096, disk_gb=disk_gb)
+            self.assertEqual("small", self.chosen(small, root_on_volume=True, min_disk_gb=20))
 
     def test_unmeasured_memory_is_kept(self):
         flavors = [flavor("small", 2, 4096), flavor("roomy", 2, 16384)]
@@ -204,28 +265,42 @@ class FlavorTest(unittest.TestCase):
     def test_a_server_of_unknown_flavor_is_left_alone(self):
         plan = rightsize(cloud(server(), flavors=[flavor("small", 2, 4096)]))
         self.assertEqual([], plan.steps)
-        self.assertIn("its flavor is not known", plan.notes[0].text)
+        self.assertEqual(Sizing.FLAVOR_UNKNOWN(), why(plan))
 
 
-class OrderTest(unittest.TestCase):
-    def test_members_of_a_group_or_service_take_turns(self):
-        service = {
-            "name": "web",
-            "members": ["c", "d"],
-            "min": 1,
-            "max": 4,
-            "rate": [],
-            "service_rate": 5,
-            "deadline": 1,
-            "task_mb": 4,
-            "boot_time": 60,
-            "vcpus": 8,
-            "memory_mb": 16384,
-        }
-        data = cloud(
-            *map(server, "abcde"),
-            hosts=[host()],
-            groups=[{"policy": "soft-affinity", "members": ["a", "c", "b", "gone"]}],
-            services=[service],
-        )
-        self.assertEqual([[], [0], [1], [2], []], [step.after for step in rightsize(data).steps])
+class PlanTest(unittest.TestCase):
+    def test_members_of_a_group_take_turns_but_a_hint_binds_only_its_carrier(self):
+        groups = [
+            {"policy": "soft-affinity", "members": ["a", "c", "b", "gone"]},
+            {"policy": "anti-affinity", "members": ["d", "e"], "carrier": "d"},
+        ]
+        data = cloud(*map(server, "abcde"), groups=groups)
+        turns = [(step.after, step.behind) for step in rightsize(data).steps]
+        self.assertEqual([([], []), ([], [0]), ([], [1]), ([], []), ([], [])], turns)
+        peers = Peers(Snapshot.from_dict(data))
+        self.assertEqual([["b", "c"], ["e"], []], [peers.of(one) for one in "ade"])
+
+    def test_only_the_largest_recommendations_are_listed_but_all_count(self):
+        servers = [server("a", resize_opted_in=True), server("b"), server("c", memory_mb=32768)]
+        data = cloud(*servers, settings={"most_recommendations": 1})
+        plan = rightsize(data)
+        self.assertEqual(["a", "c"], [step.server for step in plan.steps])
+        self.assertEqual(Sizing.RECOMMENDATIONS_LEFT_OUT(count=1), plan.notes[0].reason)
+        self.assertEqual(21, gains(Snapshot.from_dict(data), RightsizeParameters()).vcpus_freed)
+
+    def test_an_unconfirmed_resize_is_finished_only_if_it_is_dsms_own(self):
+        own, other = server(state="resized", resize_confirmable=True), server("b", state="resized")
+        plan = rightsize(cloud(own, other))
+        self.assertEqual([Sizing.NEVER_CONFIRMED(server="a")], [s.reason for s in plan.steps])
+        self.assertEqual(("b", Sizing.RESIZED_BY_ANOTHER()), (plan.notes[0].subject, why(plan)))
+
+    def test_a_resize_may_not_leave_its_zone_closed_aggregates_or_the_scope(self):
+        source = Host(name="a", cpus=8, memory_mb=8192, zone="east")
+        for fields, difference in (
+            ({"zone": "west"}, Sizing.LANDED_IN_OTHER_ZONE()),
+            ({"aggregates": frozenset(["licensed"])}, Sizing.LANDED_IN_OTHER_AGGREGATES()),
+            ({"excluded": True}, Sizing.LANDED_OUT_OF_SCOPE()),
+            ({"open_aggregates": frozenset(["rack-2"])}, None),
+        ):
+            found = why_out_of_place(source, msgspec.structs.replace(source, name="b", **fields))
+            self.assertEqual(difference, found and found.details["difference"])

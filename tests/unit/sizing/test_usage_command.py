@@ -8,7 +8,7 @@ from pathlib import Path
 from click.testing import CliRunner
 
 from dsm.cli.main import main
-from tests.unit.sizing.clouds import cloud, server
+from tests.unit.sizing.clouds import cloud, flavor, server
 
 CLOUD = cloud(
     server("a", cpu=8, memory=[], name="db", project="shop"),
@@ -53,6 +53,29 @@ class UsageCommandTest(unittest.TestCase):
         data = cloud(*(server(f"s{n}", name=name) for n, name in enumerate(taken + plain)))
         names = [row["name"] for row in csv_rows(data, "--servers")]
         self.assertEqual([f"'{name}" for name in taken] + plain, names)
+
+    def test_projects_go_by_name(self):
+        data = cloud(server(project="4f2a", project_name="=shop"))
+        self.assertRegex(usage(data).stdout, r"=shop +vCPUs")
+        (row,) = csv_rows(data)
+        self.assertEqual(("4f2a", "'=shop"), (row["project"], row["project_name"]))
+
+    def test_it_names_the_flavors_that_would_free_most_and_they_would(self):
+        flavors = [flavor("large", 8, 16384), flavor("medium", 4, 8192, disk_gb=10)]
+        loads = [(0.2, 1000)] * 3 + [(1.5, 4000), (7, 9000)]
+        servers = [server(str(n), *load, flavor="large") for n, load in enumerate(loads)]
+        data = cloud(*servers, flavors=flavors)
+        self.assertIn("if they existed", usage(data).stdout)
+        missing = json.loads(usage(data, "--json").stdout)["missing_flavors"]
+        found = [(one["vcpus"], one["memory_mb"], one["like"], one["servers"]) for one in missing]
+        self.assertEqual([(2, 8192, "large", 4), (1, 4096, "large", 3)], found)
+
+        flavors += [flavor(str(n), one["vcpus"], one["memory_mb"]) for n, one in enumerate(missing)]
+        after = json.loads(usage(data, "--json").stdout)
+        self.assertEqual([], after["missing_flavors"])
+        for size in ("vcpus", "memory_mb"):
+            promised = sum(one[f"{size}_freed"] for one in missing)
+            self.assertEqual(promised, after["projects"][0][size]["spare"])
 
     def test_parameters_apply(self):
         self.assertEqual("15384", csv_rows(CLOUD, "-p", "mode=paper")[0]["memory_mb_spare"])

@@ -8,9 +8,10 @@ from msgspec.structs import replace
 from dsm.core.model.flavor import Flavor
 from dsm.core.model.records import Server
 from dsm.core.model.snapshot import Snapshot
-from dsm.core.rules import Rules
+from dsm.core.reasons import Reason, Sizing
+from dsm.core.state import CloudState
 from dsm.core.strategies.rightsize.flavors import Catalog, closest
-from dsm.core.strategies.rightsize.need import CPU, MEMORY, Need
+from dsm.core.strategies.rightsize.need import CPU, MEMORY, Need, kernel_share_mb
 from dsm.core.strategies.rightsize.parameters import RightsizeParameters
 
 
@@ -18,59 +19,65 @@ class Advice(NamedTuple):
     server: Server
     peak_cpus: float  # NaN if it is not measured.
     peak_memory_mb: float
+    wanted: tuple[float, float]  # The vCPUs and MB that would suit it, if it may be resized.
     vcpus: float
     memory_mb: float
     flavor: Flavor | None
-    notes: list[str]  # What was left as it is, and why.
+    notes: list[Reason]  # What was left as it is, and why.
 
     @property
-    def is_change(self) -> bool:
-        return (self.vcpus, self.memory_mb) != (self.server.vcpus, self.server.memory_mb)
-
-    @property
-    def grows(self) -> bool:
-        return self.vcpus > self.server.vcpus or self.memory_mb > self.server.memory_mb
+    def change(self) -> tuple[float, float]:
+        """In MB and vCPUs."""
+        return self.memory_mb - self.server.memory_mb, self.vcpus - self.server.vcpus
 
 
-class _LeftAlone(Exception):
-    """The server keeps its size, for the reason given."""
+class _Size(NamedTuple):
+    vcpus: float
+    memory_mb: float
+    flavor: Flavor | None = None
 
 
 def advise(snapshot: Snapshot, parameters: RightsizeParameters) -> Iterator[Advice]:
     """Judge each server's CPU and memory apart, then find a size that it can really have."""
-    rules, use = Rules(snapshot), snapshot.server_use
-    cpu = Need(CPU, use.cpu, rules.sizes[0], snapshot.interval, parameters)
-    memory = Need(MEMORY, use.memory, rules.sizes[1], snapshot.interval, parameters)
-    sizes = _Sizes(snapshot)
+    use, (vcpus, memory_mb, _) = snapshot.server_use, snapshot.server_sizes
+    cpu = Need(CPU, use.cpu, vcpus, snapshot.interval, parameters)
+    memory = Need(
+        MEMORY, use.memory, memory_mb, snapshot.interval, parameters, kernel_share_mb(memory_mb)
+    )
+    cloud, sizes = CloudState(snapshot), _Sizes(snapshot)
     for n, server in enumerate(snapshot.servers):
         notes = _doubts(cpu.doubt(n), memory.doubt(n))
+        size = own = _Size(server.vcpus, server.memory_mb)
         wanted = float(cpu.wanted[n]), float(memory.wanted[n])
-        vcpus, memory_mb, flavor = server.vcpus, server.memory_mb, None
-        if wanted != (vcpus, memory_mb):
-            try:
-                if obstacle := _obstacle(rules, server):
-                    raise _LeftAlone(obstacle)
-                vcpus, memory_mb, flavor = sizes.nearest(server, *wanted)
-            except _LeftAlone as why:
-                notes.append(f"{describe(*wanted)} would suit it, but {why}.")
-        peaks = float(cpu.peak[n]), float(memory.peak[n])
-        yield Advice(server, *peaks, vcpus, memory_mb, flavor, notes)
+        if wanted != own[:2]:
+            obstacle = _obstacle(cloud, server)
+            found = obstacle or sizes.nearest(server, *wanted)
+            if isinstance(found, _Size):
+                size = found
+            else:
+                suits = Sizing.SIZE(vcpus=wanted[0], memory_mb=wanted[1])
+                notes.append(Sizing.SIZE_KEPT(size=suits, why=found))
+            wanted = own[:2] if obstacle else wanted
+        yield Advice(server, float(cpu.peak[n]), float(memory.peak[n]), wanted, *size, notes)
 
 
 def describe(vcpus: float, memory_mb: float) -> str:
-    return f"{vcpus:g} vCPU{'' if vcpus == 1 else 's'} and {memory_mb:,.0f} MB"
+    return str(Sizing.SIZE(vcpus=vcpus, memory_mb=memory_mb))
 
 
-def _doubts(cpu: str | None, memory: str | None) -> list[str]:
-    doubts = {"It": cpu} if cpu == memory else {"Its CPU": cpu, "Its memory": memory}
-    return [f"{subject} is not shrunk: {why}." for subject, why in doubts.items() if why]
+def _doubts(cpu: Reason | None, memory: Reason | None) -> list[Reason]:
+    doubts = {"size": cpu} if cpu == memory else {"CPU": cpu, "memory": memory}
+    return [Sizing.NOT_SHRUNK(resource=name, why=why) for name, why in doubts.items() if why]
 
 
-def _obstacle(rules: Rules, server: Server) -> str | None:
+def _obstacle(cloud: CloudState, server: Server) -> Reason | None:
     """A resize is a cold move, so hardware that rules out a live one need not stop it."""
-    if server.resizable is False:
-        return server.why_fixed or "it is marked not resizable"
-    return rules.why_fixed(replace(server, movable=True) if server.resizable else server)
+    if service := cloud.service(server):
+        return Sizing.SIZED_BY_SERVICE(service=service.name)
+    if server.resizable is not None:
+        why = server.why_fixed or Sizing.NOT_RESIZABLE()
+        server = replace(server, movable=server.resizable, why_fixed=why)
+    return server.why_kept or cloud.why_fixed(server, ("active",))
 
 
 class _Sizes:
@@ -81,35 +88,28 @@ class _Sizes:
         self._hosts = {host.name: (host.cpus, host.memory_mb) for host in snapshot.hosts}
         self._host_sizes = sorted(set(self._hosts.values()), reverse=True)
 
-    def nearest(
-        self, server: Server, vcpus: float, memory_mb: float
-    ) -> tuple[float, float, Flavor | None]:
+    def nearest(self, server: Server, vcpus: float, memory_mb: float) -> _Size | Reason:
         if self._catalog.by_id:
-            flavor = self._nearest_flavor(server, vcpus, memory_mb)
-            return flavor.vcpus, flavor.memory_mb, flavor
+            return self._nearest_flavor(server, vcpus, memory_mb)
         memory_mb = max(memory_mb, min(server.min_memory_mb, server.memory_mb))
         if not self._is_possible(server, vcpus, memory_mb):
             host_cpus, host_memory_mb = self._hosts[str(server.host)]
             vcpus = min(vcpus, max(host_cpus, server.vcpus))
             memory_mb = min(memory_mb, max(host_memory_mb, server.memory_mb))
             if (vcpus, memory_mb) == (server.vcpus, server.memory_mb):
-                raise _LeftAlone("no host is that large")
-        return vcpus, memory_mb, None
+                return Sizing.NO_HOST_THAT_LARGE()
+        return _Size(vcpus, memory_mb)
 
-    def _nearest_flavor(self, server: Server, vcpus: float, memory_mb: float) -> Flavor:
+    def _nearest_flavor(self, server: Server, vcpus: float, memory_mb: float) -> _Size | Reason:
         current = self._catalog.by_id.get(server.flavor or "")
         if current is None:
-            raise _LeftAlone("its flavor is not known")
+            return Sizing.FLAVOR_UNKNOWN()
         if (current.vcpus, current.memory_mb) != (server.vcpus, server.memory_mb):
-            raise _LeftAlone("its allocation is not the size of its flavor")
+            return Sizing.FLAVOR_NOT_ALLOCATED()
         choices = self._catalog.choices(server, current)
         possible = (f for f in choices if self._is_possible(server, f.vcpus, f.memory_mb))
-        flavor = closest(possible, current, vcpus, memory_mb)
-        if flavor is None:
-            raise _LeftAlone(
-                "its project has no closer flavor with the same extra specs and no smaller a disk"
-            )
-        return flavor
+        best = closest(possible, current, vcpus, memory_mb)
+        return _Size(best.vcpus, best.memory_mb, best) if best else Sizing.NO_CLOSER_FLAVOR()
 
     def _is_possible(self, server: Server, vcpus: float, memory_mb: float) -> bool:
         return (vcpus <= server.vcpus and memory_mb <= server.memory_mb) or any(

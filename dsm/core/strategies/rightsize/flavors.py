@@ -10,23 +10,32 @@ from dsm.core.model.records import Server
 class Catalog:
     def __init__(self, flavors: Iterable[Flavor]) -> None:
         self.by_id = {flavor.id: flavor for flavor in flavors}
-        self._families: dict[object, list[Flavor]] = collections.defaultdict(list)
+        self._by_specs: dict[object, list[Flavor]] = collections.defaultdict(list)
         for flavor in self.by_id.values():
-            self._families[_family(flavor)].append(flavor)
+            self._by_specs[frozenset(flavor.extra_specs.items())].append(flavor)
 
     def choices(self, server: Server, current: Flavor) -> list[Flavor]:
-        return [
-            flavor
-            for flavor in self._families[_family(current)]
-            if _is_open(flavor, current, server.project)
-            and flavor.memory_mb >= server.min_memory_mb
-            and (flavor.disk_gb >= server.min_disk_gb or not flavor.disk_gb)
-        ]
+        alike = self._by_specs[frozenset(current.extra_specs.items())]
+        return [flavor for flavor in alike if can_replace(flavor, current, server)]
 
 
-def can_replace(flavor: Flavor, current: Flavor, project: str | None) -> bool:
-    """Whether the project may use the flavor, and nothing but the server's size would change."""
-    return _family(flavor) == _family(current) and _is_open(flavor, current, project)
+def can_replace(flavor: Flavor, current: Flavor, server: Server) -> bool:
+    """Whether the server may have the flavor, and nothing but its size would change."""
+    # A disk never shrinks again, so it grows only with a server that grows, and no faster.
+    growth = max(flavor.vcpus / current.vcpus, flavor.memory_mb / current.memory_mb, 1)
+    # A root disk of 0 GB is as large as the image.
+    root_suits = server.root_on_volume or (
+        current.disk_gb <= flavor.disk_gb <= growth * current.disk_gb
+        and (flavor.disk_gb >= server.min_disk_gb or not flavor.disk_gb)
+    )
+    return (
+        root_suits
+        and current.ephemeral_gb <= flavor.ephemeral_gb <= growth * current.ephemeral_gb
+        and flavor.swap_mb >= current.swap_mb
+        and flavor.memory_mb >= server.min_memory_mb
+        and (flavor.projects is None or server.project in flavor.projects)
+        and flavor.extra_specs == current.extra_specs
+    )
 
 
 def closest(
@@ -52,18 +61,4 @@ def closest(
         filter(is_better, choices),
         key=lambda f: (shortfall(f), size(f), f.disk_gb + f.ephemeral_gb, f.swap_mb, f.id),
         default=None,
-    )
-
-
-def _family(flavor: Flavor) -> object:
-    # A root disk of 0 GB is as large as the image, so it compares with no other size.
-    return frozenset(flavor.extra_specs.items()), flavor.disk_gb == 0
-
-
-def _is_open(flavor: Flavor, current: Flavor, project: str | None) -> bool:
-    return (
-        (flavor.projects is None or project in flavor.projects)
-        and flavor.disk_gb >= current.disk_gb
-        and flavor.ephemeral_gb >= current.ephemeral_gb
-        and flavor.swap_mb >= current.swap_mb
     )

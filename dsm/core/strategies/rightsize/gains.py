@@ -2,8 +2,11 @@
 
 import dataclasses
 
-from dsm.core.model.plan import Plan, Resize, SetRatio
+from msgspec.structs import replace
+
+from dsm.core.model.plan import Resize, SetRatio
 from dsm.core.model.snapshot import Snapshot
+from dsm.core.strategies.rightsize.strategy import RightsizeParameters, rightsize
 
 
 @dataclasses.dataclass
@@ -16,13 +19,15 @@ class Gains:
     memory_freed: float = 0  # MB.
 
 
-def gains(snapshot: Snapshot, plan: Plan) -> Gains:
-    total = Gains()
+def gains(snapshot: Snapshot, parameters: RightsizeParameters) -> Gains:
+    """The recommendations that a long plan leaves out count too."""
+    settings = replace(snapshot.settings, most_recommendations=None)
+    plan, total = rightsize(dataclasses.replace(snapshot, settings=settings), parameters), Gains()
     for resize in plan.of(Resize):
         server = snapshot.servers[snapshot.server_index[resize.server]]
         grows = resize.vcpus > server.vcpus or resize.memory_mb > server.memory_mb
         total.starved_servers += grows
-        total.oversized_servers += not grows
+        total.oversized_servers += not grows and (resize.vcpus, resize.memory_mb) != server.size[:2]
         total.vcpus_freed += server.vcpus - resize.vcpus
         total.memory_freed += server.memory_mb - resize.memory_mb
     for change in plan.of(SetRatio):

@@ -1,5 +1,6 @@
 """Reclaim on the host: let Nova sell what lies idle, by raising allocation ratios."""
 
+import collections
 import math
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -10,172 +11,192 @@ from dsm.core.model.plan import Plan, SetRatio
 from dsm.core.model.records import Host
 from dsm.core.model.snapshot import Snapshot
 from dsm.core.model.usage import Floats
-from dsm.core.rules import Rules
+from dsm.core.reasons import Reason, Sizing
+from dsm.core.state import CloudState
 from dsm.core.strategies.rightsize.history import History
-from dsm.core.strategies.rightsize.mark import Mark
 from dsm.core.strategies.rightsize.parameters import RightsizeParameters
+from dsm.core.strategies.rightsize.trait import RatioTrait
 
-RESOURCES = {"cpu": "CPU", "memory": "memory"}  # In the order of the rows of `Rules`.
+RESOURCES = {"cpu": "CPU", "memory": "memory"}  # In the order of the rows of `Resources`.
 _OPTIONS = {"cpu": "cpu_allocation_ratio", "memory": "ram_allocation_ratio"}
 EXTRAPOLATION = 2  # A host's servers are evidence for at most this many times their size.
 LEAST_CHANGE = 0.02  # Of the ratio, so that noise does not make a plan for every audit.
 
 
-class Stock(NamedTuple):
+class ResourceInventory(NamedTuple):
     """One resource of one host."""
 
     host: Host
     resource: str
-    sellable: float  # The host's size less its reserve: what the ratio multiplies.
+    allocatable: float  # The host's size less its reserve: what the ratio multiplies.
     ratio: float
     allocated: float
-    mark: Mark | None
+    trait: RatioTrait | None
 
     @property
     def original(self) -> float:
-        return self.mark.original if self.mark else self.ratio
+        return self.trait.original if self.trait else self.ratio
+
+    @property
+    def sold(self) -> float:
+        return self.allocated / self.allocatable
 
     @property
     def floor(self) -> float:
         """DSM takes back only what it gave, and never what is already allocated."""
-        if self.allocated <= self.original * self.sellable:
+        if self.allocated <= self.original * self.allocatable:
             return self.original
-        return _ratio_to_hold(self.allocated, self.sellable)
+        return _ratio_to_hold(self.allocated, self.allocatable)
 
     def ratio_for(self, peak: float, share: float) -> float:
         """The ratio at which the host, sold out to servers like its own, peaks at `share`."""
         return self.allocated * share / peak if peak else math.inf
 
-    def step(self, ratio: float, reason: str) -> SetRatio:
+    def step(self, ratio: float, why: Reason) -> SetRatio:
+        host, name = self.host.name, RESOURCES[self.resource]
+        reason = Sizing.RATIO_CHANGE(host=host, resource=name, old=self.ratio, new=ratio, why=why)
         return SetRatio(
-            host=self.host.name,
-            resource=self.resource,
-            previous=self.ratio,
-            ratio=ratio,
-            reason=f"{self.host.name}: {RESOURCES[self.resource]} ratio from {self.ratio:g} to "
-            f"{ratio:g}. {reason}",
+            host=host, resource=self.resource, previous=self.ratio, ratio=ratio, reason=reason
         )
 
 
 def reclaim(snapshot: Snapshot, parameters: RightsizeParameters) -> Plan:
     """Step each ratio toward the one at which a full host peaks at the upper threshold."""
-    plan, rules = Plan(), Rules(snapshot)
+    plan, cloud = Plan(), CloudState(snapshot)
     ceilings = {"cpu": parameters.max_cpu_ratio}
     if parameters.reclaim_memory:
         ceilings["memory"] = parameters.max_memory_ratio
+    unchanged: collections.Counter[Sizing] = collections.Counter()
     for resource, ceiling in ceilings.items():
         history = History(getattr(snapshot.host_use, resource), snapshot.interval, parameters)
-        possible = _possible_peaks(snapshot, rules, resource, parameters)
-        for n, stock in _stocks(snapshot, rules, resource):
+        possible = _possible_peaks(cloud, resource, parameters)
+        for n, inventory in _inventories(cloud, resource):
             name, peak = RESOURCES[resource], float(history.peak[n])
-            if stock.mark and stock.ratio != stock.mark.ratio:
-                plan.note(stock.host.name, _why_pinned(stock.mark, stock.ratio))
+            if inventory.trait and inventory.ratio != inventory.trait.ratio:
+                plan.note(inventory.host.name, _why_pinned(inventory.trait, inventory.ratio))
                 continue
             doubt = None
-            if not rules.in_service[n]:
-                doubt = "it is not in service"
+            if not cloud.in_service[n]:
+                doubt = Sizing.RATIO_HOST_OUT_OF_SERVICE()
             elif not history.is_whole[n]:
                 doubt = history.flaw(n)
             if doubt:
-                plan.note(stock.host.name, f"Its {name} ratio is not raised: {doubt}.")
+                plan.note(inventory.host.name, Sizing.RATIO_NOT_RAISED(resource=name, why=doubt))
             worst = math.inf if doubt else max(peak, float(possible[n]))
-            ratio = _next_ratio(stock, np.nan_to_num(peak), worst, ceiling, parameters)
-            if ratio != stock.ratio:
-                used = f"peaked at {peak / stock.sellable:.0%}" if peak >= 0 else "is not measured"
-                sold = stock.allocated / stock.sellable
-                plan.add(stock.step(ratio, f"It is sold {sold:.2f} times over and {used}."))
+            ratio = _next_ratio(inventory, float(np.nan_to_num(peak)), worst, ceiling, parameters)
+            if ratio != inventory.ratio:
+                plan.add(inventory.step(ratio, _why_changed(inventory, peak)))
+            elif not doubt:
+                unchanged[_why_unchanged(inventory, ceiling)] += 1
+    if unchanged and not plan.steps:
+        causes = [code(count=count) for code, count in unchanged.items()]
+        plan.note("hosts", Sizing.NOTHING_TO_RECLAIM(why=causes))
     return plan
 
 
 def restore(snapshot: Snapshot, _parameters: RightsizeParameters) -> Plan:
     """Put each ratio back, as far as what is allocated allows."""
-    plan, rules = Plan(), Rules(snapshot)
+    plan, cloud = Plan(), CloudState(snapshot)
     for resource, name in RESOURCES.items():
-        for _, stock in _stocks(snapshot, rules, resource):
-            if stock.mark is None:
+        for _, inventory in _inventories(cloud, resource):
+            if inventory.trait is None:
                 continue
-            if stock.floor == stock.original or stock.ratio == stock.original:
-                plan.add(stock.step(stock.original, "That is its original value."))
+            if inventory.floor == inventory.original or inventory.ratio == inventory.original:
+                plan.add(inventory.step(inventory.original, Sizing.ORIGINAL_RATIO()))
                 continue
-            if stock.floor < stock.ratio:
-                plan.add(stock.step(stock.floor, "That just holds what is allocated."))
-            plan.note(
-                stock.host.name,
-                f"It holds more than its original {name} ratio of {stock.original:g} allows. "
-                "Move or delete some of its servers, then restore again.",
-            )
+            if inventory.floor < inventory.ratio:
+                plan.add(inventory.step(inventory.floor, Sizing.RATIO_HOLDS_ALLOCATIONS()))
+            why = Sizing.TOO_FULL_TO_RESTORE(resource=name, original=inventory.original)
+            plan.note(inventory.host.name, why)
     return plan
 
 
-def same_capacity(sellable: float, ratio: float, other: float) -> bool:
+def same_capacity(allocatable: float, ratio: float, other: float) -> bool:
     """A ratio read in bulk is known only by its capacity, and MySQL keeps six digits of it."""
-    return int(sellable * ratio) == int(sellable * other) or math.isclose(
+    return int(allocatable * ratio) == int(allocatable * other) or math.isclose(
         ratio, other, rel_tol=1e-5
     )
 
 
-def _ratio_to_hold(allocated: float, sellable: float) -> float:
+def _ratio_to_hold(allocated: float, allocatable: float) -> float:
     """The least ratio, in hundredths, with room to spare for Placement's rounding."""
-    return math.floor(allocated / sellable * 100 + 1.001) / 100
+    return math.floor(allocated / allocatable * 100 + 1.001) / 100
 
 
-def _why_pinned(mark: Mark, ratio: float) -> str:
-    return (
-        f"DSM set its {RESOURCES[mark.resource]} ratio to {mark.ratio:g}, but it is {ratio:g}: "
-        f"nova.conf pins it, or someone changed it. Unset {_OPTIONS[mark.resource]} on the host, "
-        "then run an audit with method=restore."
-    )
+def _why_pinned(trait: RatioTrait, ratio: float) -> Reason:
+    name, option = RESOURCES[trait.resource], _OPTIONS[trait.resource]
+    return Sizing.RATIO_PINNED(resource=name, set_to=trait.ratio, ratio=ratio, option=option)
+
+
+def _why_changed(inventory: ResourceInventory, peak: float) -> Reason:
+    if math.isnan(peak):
+        return Sizing.SOLD_UNMEASURED(sold=inventory.sold)
+    return Sizing.SOLD_AND_PEAKED(sold=inventory.sold, peak=peak / inventory.allocatable)
+
+
+def _why_unchanged(inventory: ResourceInventory, ceiling: float) -> Sizing:
+    least_rise = (1 + LEAST_CHANGE) * inventory.ratio
+    if ceiling < least_rise:
+        return Sizing.RATIOS_AT_CEILING
+    is_undersold = EXTRAPOLATION * inventory.sold < least_rise
+    return Sizing.RATIOS_UNDERSOLD if is_undersold else Sizing.RATIOS_BUSY
 
 
 def _next_ratio(
-    stock: Stock, peak: float, worst_peak: float, ceiling: float, parameters: RightsizeParameters
+    inventory: ResourceInventory,
+    peak: float,
+    worst_peak: float,
+    ceiling: float,
+    parameters: RightsizeParameters,
 ) -> float:
     """Lower a ratio for the peak that was measured, and raise it only for the worst one."""
-    share, step = parameters.upper_threshold, parameters.ratio_step * stock.ratio
-    highest = min(stock.ratio_for(peak, share), ceiling)
-    earned = min(
-        stock.ratio_for(worst_peak, share), EXTRAPOLATION * stock.allocated / stock.sellable
-    )
-    target = min(max(stock.ratio, earned), highest)
-    if abs(target - stock.ratio) < LEAST_CHANGE * stock.ratio and stock.ratio <= ceiling:
-        return stock.ratio
-    if target > stock.ratio:
-        raised = math.floor(min(target, stock.ratio + step) * 100 + 1e-6) / 100
-        return raised if raised > stock.ratio and raised >= stock.floor else stock.ratio
-    lowered = math.ceil(max(target, stock.ratio - step) * 100 - 1e-6) / 100
-    return min(max(lowered, stock.floor), stock.ratio)
+    share, step = parameters.upper_threshold, parameters.ratio_step * inventory.ratio
+    highest = min(inventory.ratio_for(peak, share), ceiling)
+    earned = min(inventory.ratio_for(worst_peak, share), EXTRAPOLATION * inventory.sold)
+    target = min(max(inventory.ratio, earned), highest)
+    if (
+        abs(target - inventory.ratio) < LEAST_CHANGE * inventory.ratio
+        and inventory.ratio <= ceiling
+    ):
+        return inventory.ratio
+    if target > inventory.ratio:
+        raised = math.floor(min(target, inventory.ratio + step) * 100 + 1e-6) / 100
+        return raised if raised > inventory.ratio and raised >= inventory.floor else inventory.ratio
+    lowered = math.ceil(max(target, inventory.ratio - step) * 100 - 1e-6) / 100
+    return min(max(lowered, inventory.floor), inventory.ratio)
 
 
-def _stocks(snapshot: Snapshot, rules: Rules, resource: str) -> Iterator[tuple[int, Stock]]:
-    allocated = (rules.capacity - rules.free)[list(RESOURCES).index(resource)].round(6)
-    for n, host in enumerate(snapshot.hosts):
+def _inventories(cloud: CloudState, resource: str) -> Iterator[tuple[int, ResourceInventory]]:
+    allocated = (cloud.resources.capacity - cloud.free)[list(RESOURCES).index(resource)].round(6)
+    for n, host in enumerate(cloud.snapshot.hosts):
         size, reserved, ratio = (
             (host.cpus, host.reserved_cpus, host.cpu_ratio)
             if resource == "cpu"
             else (host.memory_mb, host.reserved_memory_mb, host.memory_ratio)
         )
         if size > reserved and not host.excluded:
-            sellable, mark = size - reserved, Mark.find(host.traits, resource)
-            for marked in (mark.ratio, mark.original) if mark else ():
-                if same_capacity(sellable, ratio, marked):
-                    ratio = marked
+            allocatable, trait = size - reserved, RatioTrait.find(host.traits, resource)
+            for recorded in (trait.ratio, trait.original) if trait else ():
+                if same_capacity(allocatable, ratio, recorded):
+                    ratio = recorded
                     break
-            yield n, Stock(host, resource, sellable, ratio, float(allocated[n]), mark)
+            yield (
+                n,
+                ResourceInventory(host, resource, allocatable, ratio, float(allocated[n]), trait),
+            )
 
 
-def _possible_peaks(
-    snapshot: Snapshot, rules: Rules, resource: str, parameters: RightsizeParameters
-) -> Floats:
+def _possible_peaks(cloud: CloudState, resource: str, parameters: RightsizeParameters) -> Floats:
     """Each host's peak with the servers that it has now, which its own history may not show.
 
     Whatever has no whole history, such as a new or a stopped server, counts at its full size.
     """
-    row = list(RESOURCES).index(resource)
+    snapshot, row = cloud.snapshot, list(RESOURCES).index(resource)
+    demand, allocated = cloud.resources.demand[row], cloud.resources.capacity[row] - cloud.free[row]
     use = getattr(snapshot.server_use, resource)
     history = History(use, snapshot.interval, parameters, zero_is_silence=resource == "memory")
-    known = history.is_whole & (snapshot.placement >= 0)
+    known = history.is_whole & (snapshot.placement >= 0) & (demand > 0)
     together = np.zeros((len(snapshot.hosts), history.samples.shape[1]))
     for server in np.flatnonzero(known):
         together[snapshot.placement[server]] += np.fmax(history.samples[server], 0)
-    unknown = rules.capacity[row] - rules.free[row] - snapshot.sum_by_host(rules.sizes[row] * known)
-    return together.max(axis=1) + unknown
+    return together.max(axis=1) + allocated - snapshot.sum_by_host(demand * known)

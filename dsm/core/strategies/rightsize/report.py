@@ -2,12 +2,11 @@
 
 import collections
 import math
+from collections.abc import Iterable
 
 from msgspec import Struct
 
-from dsm.core.model.snapshot import Snapshot
-from dsm.core.strategies.rightsize.advice import Advice, advise
-from dsm.core.strategies.rightsize.parameters import RightsizeParameters
+from dsm.core.strategies.rightsize.advice import Advice
 
 
 class Amounts(Struct):
@@ -43,20 +42,21 @@ class ServerUse(Struct):
 
 class ProjectUse(Struct):
     project: str | None
+    project_name: str | None
     vcpus: Amounts
     memory_mb: Amounts
     servers: list[ServerUse]
 
 
-def by_project(snapshot: Snapshot, parameters: RightsizeParameters) -> list[ProjectUse]:
+def by_project(advised: Iterable[Advice]) -> list[ProjectUse]:
     """Projects and their servers, those with the most memory to free first."""
     projects = collections.defaultdict(list)
-    for advice in advise(snapshot, parameters):
-        if advice.server.host is not None:  # A shelved server reserves nothing.
-            projects[advice.server.project].append(_server_use(advice))
+    for advice in advised:
+        if (server := advice.server).host is not None:  # A shelved server reserves nothing.
+            projects[server.project, server.project_name].append(_server_use(advice))
     report = [
         ProjectUse(
-            project,
+            *project,
             Amounts.total([server.vcpus for server in servers]),
             Amounts.total([server.memory_mb for server in servers]),
             sorted(servers, key=_most_spare),
@@ -74,7 +74,7 @@ def _server_use(advice: Advice) -> ServerUse:
         Amounts.of(server.vcpus, advice.peak_cpus, advice.vcpus),
         Amounts.of(server.memory_mb, advice.peak_memory_mb, advice.memory_mb),
         advice.flavor.name if advice.flavor else None,
-        " ".join(advice.notes),
+        " ".join(map(str, advice.notes)),
     )
 
 

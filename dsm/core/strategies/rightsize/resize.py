@@ -6,57 +6,110 @@ import math
 import msgspec
 
 from dsm.core.model.plan import Plan, Resize
+from dsm.core.model.records import Group, Host, Server
 from dsm.core.model.snapshot import Snapshot
-from dsm.core.strategies.rightsize.advice import Advice, advise, describe
+from dsm.core.reasons import Reason, Sizing
+from dsm.core.strategies.rightsize.advice import Advice, advise
 from dsm.core.strategies.rightsize.parameters import RightsizeParameters
+
+# A resize can end in error, and the next audit must not do the same to the next member.
+MEANT_TO_RUN = ("active", "resized", "error")
+
+
+class Peers:
+    """A resize is a restart, so the members of a group take turns."""
+
+    def __init__(self, snapshot: Snapshot) -> None:
+        self._snapshot = snapshot
+        self.groups: dict[str, list[int]] = collections.defaultdict(list)  # By server.
+        for n, group in enumerate(snapshot.groups):
+            for member in _bound_by(group):
+                self.groups[member].append(n)
+
+    def of(self, server: str) -> list[str]:
+        """Those that must be serving when its turn comes."""
+        snapshot, rows = self._snapshot, self._snapshot.server_index
+        others = {m for n in self.groups[server] for m in snapshot.groups[n].members} - {server}
+        known = (snapshot.servers[rows[member]] for member in others if member in rows)
+        return sorted(peer.id for peer in known if peer.host and peer.state in MEANT_TO_RUN)
 
 
 def resize(snapshot: Snapshot, parameters: RightsizeParameters) -> Plan:
-    """A resize is a restart, so the members of a group or service take turns."""
-    plan, teams = Plan(), _teams_by_member(snapshot)
-    last_step: dict[int, int] = {}
-    for advice in advise(snapshot, parameters):
-        server = advice.server.id
-        if advice.notes:
-            plan.note(server, " ".join(advice.notes))
-        if advice.is_change:
+    plan, peers = Plan(), Peers(snapshot)
+    advised = list(advise(snapshot, parameters))
+    # Watcher may have no room for the last notes, so those that ask for action come first.
+    for server, host in zip(snapshot.servers, snapshot.placement, strict=True):
+        if server.state == "resized" and host >= 0 and not snapshot.hosts[host].excluded:
+            _finish(server, plan)
+    if left_out := _least_recommendations(advised, snapshot.settings.most_recommendations):
+        plan.note("recommendations", Sizing.RECOMMENDATIONS_LEFT_OUT(count=len(left_out)))
+    last_step: dict[int, int] = {}  # By group.
+    for advice in advised:
+        server, groups = advice.server, peers.groups[advice.server.id]
+        for note in advice.notes:
+            plan.note(server.id, note)
+        if any(advice.change) and server.id not in left_out:
             step = Resize(
-                server=server,
+                server=server.id,
                 vcpus=_whole(advice.vcpus),
                 memory_mb=_whole(advice.memory_mb),
                 flavor=advice.flavor.id if advice.flavor else msgspec.UNSET,
-                after=sorted({last_step[team] for team in teams[server] if team in last_step}),
+                behind=sorted({last_step[group] for group in groups if group in last_step}),
                 reason=_reason(advice),
             )
-            last_step |= dict.fromkeys(teams[server], plan.add(step))
+            last_step |= dict.fromkeys(groups, plan.add(step))
     return plan
 
 
-def _teams_by_member(snapshot: Snapshot) -> dict[str, list[int]]:
-    """A number for each group and service that a server belongs to."""
-    rosters = [g.members for g in snapshot.groups] + [s.members for s in snapshot.services]
-    teams = collections.defaultdict(list)
-    for number, members in enumerate(rosters):
-        for member in members:
-            teams[member].append(number)
-    return teams
+def why_out_of_place(source: Host, destination: Host) -> Reason | None:
+    """Nova's scheduler chooses a resized server's host, and knows nothing of DSM's bounds."""
+    if destination.excluded:
+        difference = Sizing.LANDED_OUT_OF_SCOPE()
+    elif destination.zone != source.zone:
+        difference = Sizing.LANDED_IN_OTHER_ZONE()
+    elif destination.aggregates != source.aggregates:
+        difference = Sizing.LANDED_IN_OTHER_AGGREGATES()
+    else:
+        return None
+    return Sizing.RESIZED_OUT_OF_PLACE(
+        source=source.name, destination=destination.name, difference=difference
+    )
 
 
-def _reason(advice: Advice) -> str:
-    server = advice.server
-    peaks = [
-        f"{peak:{form}} of {size:,.10g} {unit}"
-        for peak, form, size, unit in (
-            (advice.peak_cpus, ".2f", server.vcpus, "vCPUs"),
-            (advice.peak_memory_mb, ",.0f", server.memory_mb, "MB"),
+def _bound_by(group: Group) -> set[str]:
+    return {group.carrier} if group.carrier else set(group.members)
+
+
+def _finish(server: Server, plan: Plan) -> None:
+    """Confirm a resize whose applier died."""
+    if server.resize_confirmable and not server.why_kept:
+        reason = Sizing.NEVER_CONFIRMED(server=server.label)
+        plan.add(
+            Resize(server=server.id, vcpus=server.vcpus, memory_mb=server.memory_mb, reason=reason)
         )
-        if not math.isnan(peak)
+    else:
+        why = server.why_kept or Sizing.RESIZED_BY_ANOTHER()
+        plan.note(server.id, Sizing.LEFT_UNCONFIRMED(why=why))
+
+
+def _least_recommendations(advised: list[Advice], most: int | None) -> set[str]:
+    """Of the servers that have not opted in, all but those whose size would change most."""
+    shown = [one for one in advised if any(one.change) and not one.server.resize_opted_in]
+    shown.sort(key=lambda one: tuple(map(abs, one.change)), reverse=True)
+    return set() if most is None else {one.server.id for one in shown[most:]}
+
+
+def _reason(advice: Advice) -> Reason:
+    server, amounts = advice.server, {"vcpus": advice.vcpus, "memory_mb": advice.memory_mb}
+    peaks = [
+        Sizing.CPU_PEAK(peak=advice.peak_cpus, size=float(server.vcpus)),
+        Sizing.MEMORY_PEAK(peak=advice.peak_memory_mb, size=float(server.memory_mb)),
     ]
-    size = describe(advice.vcpus, advice.memory_mb)
-    return (
-        f"{server.label} is {'starved' if advice.grows else 'oversized'}: it peaked at "
-        f"{' and '.join(peaks)}. It should have {size}"
-        f"{f' (flavor {advice.flavor.name})' if advice.flavor else ''}."
+    size = Sizing.SIZE(**amounts)
+    return (Sizing.STARVED if max(advice.change) > 0 else Sizing.OVERSIZED)(
+        server=server.label,
+        peaks=[peak for peak in peaks if not math.isnan(peak.details["peak"])],
+        size=Sizing.FLAVOR_SIZE(flavor=advice.flavor.name, size=size) if advice.flavor else size,
     )
 
 

@@ -1,16 +1,20 @@
 """What is known of each service: its members, their layout and its demand."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from dsm.core.model.service import Service
 from dsm.core.model.snapshot import Snapshot
+from dsm.core.reasons import Reason, Scaling
 from dsm.core.strategies.scale.contention import Contention
 from dsm.core.strategies.scale.demand import Demand, demand
 from dsm.core.strategies.scale.layout import Layout
 from dsm.core.strategies.scale.members import Members
 from dsm.core.strategies.scale.parameters import ScaleParameters
+
+SURGE_FACTOR = 4
 
 
 class Case(NamedTuple):
@@ -33,26 +37,42 @@ class Case(NamedTuple):
         return self.layout.capacity() / self.needed if self.needed else np.inf
 
     @property
-    def shortfall(self) -> str:
+    def shortfall(self) -> Reason:
         service, _, layout, demand = self
         if demand is None or layout.size < service.min:
-            return f"It has {layout.size} of its minimum of {service.min} members."
-        return (
-            f"The rate is {demand.latest:.5g}/s and calls for room for {demand.needed:.5g}/s, but "
-            f"with {layout.size} running the goal holds only up to {layout.capacity():.5g}/s."
+            return Scaling.BELOW_MINIMUM(members=layout.size, min=service.min)
+        capacity = float(layout.capacity())
+        return Scaling.SHORT_OF_MEMBERS(
+            rate=demand.latest, needed=demand.needed, members=layout.size, capacity=capacity
         )
+
+    @property
+    def most_members(self) -> float:
+        """The newest sample may be false, so it alone may only multiply the service so far."""
+        service, members, layout, demand = self
+        if demand is None or not layout.policy.forecast:
+            return np.inf
+        proven = max(len(members.serving), layout.members_for(demand.previous), service.min, 1)
+        return SURGE_FACTOR * proven
+
+    def fewest_members(self, snapshot: Snapshot) -> int:
+        """Silence may be an outage upstream, so at most half go in one delay."""
+        delay_s = self.layout.policy.scale_in_delay
+        had = self.layout.size + sum(snapshot.age(time) < delay_s for time in self.service.stops)
+        return math.ceil(had / 2) if delay_s and had > 1 else 0
 
 
 def cases(snapshot: Snapshot, parameters: ScaleParameters) -> list[Case]:
     policy = parameters.policy
     members = {service.name: Members.of(service, snapshot) for service in snapshot.services}
     contention = Contention(snapshot, members, policy)
+    layouts = [Layout(one, members[one.name], contention, policy) for one in snapshot.services]
     return [
         Case(
-            service,
-            members[service.name],
-            Layout(service, members[service.name], contention, policy),
-            demand(service, snapshot.interval, policy),
+            one,
+            members[one.name],
+            layout,
+            demand(one, snapshot.interval, policy, layout.member_rate),
         )
-        for service in snapshot.services
+        for one, layout in zip(snapshot.services, layouts, strict=True)
     ]

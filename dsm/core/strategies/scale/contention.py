@@ -4,17 +4,19 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from dsm.core.load.samples import MAX_AGE
 from dsm.core.model.snapshot import Snapshot
 from dsm.core.model.usage import Floats, Usage, last_columns, latest
-from dsm.core.strategies.scale.demand import FRESH_S
 from dsm.core.strategies.scale.members import Members
-from dsm.core.strategies.scale.parameters import Policy
+from dsm.core.strategies.scale.parameters import ScalePolicy
 
 
 class Contention:
     """Rows are cores, MB and servers; columns are hosts. All of a plan's services share one."""
 
-    def __init__(self, snapshot: Snapshot, members: Mapping[str, Members], policy: Policy) -> None:
+    def __init__(
+        self, snapshot: Snapshot, members: Mapping[str, Members], policy: ScalePolicy
+    ) -> None:
         self._snapshot = snapshot
         self.cpus = np.array([host.cpus for host in snapshot.hosts], float)
         self.memory_mb = np.array([host.memory_mb for host in snapshot.hosts], float)
@@ -24,10 +26,10 @@ class Contention:
             self.unknown = np.zeros_like(self.used)
             return
 
-        known = np.vstack([_recent(snapshot.server_use, snapshot.interval), sold[2]])
+        known = np.vstack([_recent(snapshot.server_use), sold[2]])
         self._estimate_members(known, sold, members)
         self._by_server = np.nan_to_num(known)
-        hosts = np.vstack([_recent(snapshot.host_use, snapshot.interval), np.zeros(len(self.cpus))])
+        hosts = np.vstack([_recent(snapshot.host_use), np.zeros(len(self.cpus))])
         self.used = np.fmax(hosts, self._by_host(self._by_server))
         # What a silent host's unmeasured servers may use on top. It steers new members away, but
         # slows none in the model, or a telemetry outage would multiply every service.
@@ -59,11 +61,11 @@ class Contention:
         return np.array([self._snapshot.sum_by_host(row) for row in amounts])
 
 
-def _recent(use: Usage, interval: float) -> Floats:
+def _recent(use: Usage) -> Floats:
     """The mean of the fresh samples of CPU and of memory, NaN where there are none."""
     rows = []
     for matrix in (use.cpu, use.memory):
-        fresh = last_columns(matrix, min(max(int(FRESH_S / interval), 2), matrix.shape[1]))
+        fresh = last_columns(matrix, MAX_AGE + 1)
         count = (~np.isnan(fresh)).sum(axis=1)
         rows.append(np.nansum(fresh, axis=1) / np.where(count, count, np.nan))
     return np.array(rows)

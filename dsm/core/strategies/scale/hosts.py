@@ -8,10 +8,8 @@ from dsm.core.strategies.scale.layout import Layout
 LEAST_GAIN = 0.05  # Of one member's rate. A start that adds less only crowds the host.
 
 
-def host_to_start_on(
-    layout: Layout, hosts: Indexes, rate: float, awake: Mask, preference: Floats
-) -> int | None:
-    """The host with most members, passing over one where W or Bs would break.
+def start_scores(layout: Layout, rate: float, in_service: Mask, hosts: Indexes) -> Floats:
+    """Lowest for the host with most members, passing over one where W or Bs would break.
 
     The service comes first, so Bs gives way when no other host would do.
     """
@@ -26,26 +24,26 @@ def host_to_start_on(
     else:
         fast = ~oversold
         useful = gain > LEAST_GAIN * layout.member_rate
-    if not (useful.any() or (len(hosts) and layout.size < layout.service.min)):
-        return None
-    in_doubt = layout.is_oversold(hosts, counts + 1, at_worst=True) & ~oversold
-    spare_cores = layout.spare_cores(hosts)
-    wishes = (  # Each only settles the ties that those before it leave.
+    scores = np.full(len(hosts), np.inf)
+    if not (useful.any() or layout.size < layout.service.min):
+        return scores
+    needs = (  # Each only settles the ties that those before it leave.
         useful,
         layout.is_spread(hosts, +1),
         layout.is_stable(hosts, +1),
         fast,
-        awake,
+        in_service[hosts],
         np.where(fast, 0, gain),
-        preference,
-        np.where(in_doubt, spare_cores, np.inf),
-        counts,
-        spare_cores,
     )
     best = np.arange(len(hosts))
-    for wish in wishes:
-        best = best[wish[best] == wish[best].max()]
-    return int(hosts[best[0]])
+    for need in needs:
+        best = best[need[best] == need[best].max()]
+    # The member's soft groups may choose among these.
+    in_doubt = (layout.is_oversold(hosts, counts + 1, at_worst=True) & ~oversold)[best]
+    spare_cores = layout.spare_cores(hosts[best])
+    order = np.lexsort((-spare_cores, -counts[best], np.where(in_doubt, -spare_cores, -np.inf)))
+    scores[best[order]] = np.arange(len(best))
+    return scores
 
 
 def host_to_stop_on(layout: Layout, hosts: Indexes, rate: float, enabled: Mask) -> int | None:

@@ -8,13 +8,13 @@ from dsm.core.model.service import Service
 from dsm.core.model.usage import Floats, Indexes, Mask
 from dsm.core.strategies.scale.contention import Contention
 from dsm.core.strategies.scale.members import Members
-from dsm.core.strategies.scale.parameters import Policy
+from dsm.core.strategies.scale.parameters import ScalePolicy
 from dsm.core.strategies.scale.queueing import TOLERANCE, Queue, highest_rate
 
 
 class Layout:
     def __init__(
-        self, service: Service, members: Members, contention: Contention, policy: Policy
+        self, service: Service, members: Members, contention: Contention, policy: ScalePolicy
     ) -> None:
         self.service, self.policy = service, policy
         self._contention = contention

@@ -5,6 +5,7 @@ import dataclasses
 from dsm.core.model.records import Server
 from dsm.core.model.service import Service
 from dsm.core.model.snapshot import Snapshot
+from dsm.core.reasons import Reason, Rule, Scaling
 
 POOLED = "shelved_offloaded"
 
@@ -16,7 +17,7 @@ class Members:
     pool: list[Server] = dataclasses.field(default_factory=list)
     failed: list[Server] = dataclasses.field(default_factory=list)  # Never got onto a host.
     # These serve nothing and yet count toward the maximum. By id, with the reason.
-    idle: dict[str, str] = dataclasses.field(default_factory=dict)
+    idle: dict[str, Reason] = dataclasses.field(default_factory=dict)
 
     @classmethod
     def of(cls, service: Service, snapshot: Snapshot) -> "Members":
@@ -25,7 +26,7 @@ class Members:
             if member in snapshot.server_index:
                 members._add(snapshot.servers[snapshot.server_index[member]], snapshot)
             else:
-                members.idle[member] = "it is not in the snapshot"
+                members.idle[member] = Scaling.MEMBER_UNLISTED()
         return members
 
     @property
@@ -35,7 +36,7 @@ class Members:
     def _add(self, server: Server, snapshot: Snapshot) -> None:
         placed = server.host is not None
         if server.host is not None and not snapshot.hosts[snapshot.host_index[server.host]].up:
-            self.idle[server.id] = "its host is down"
+            self.idle[server.id] = Rule.SOURCE_DOWN()
         elif server.state in ("active", "resized") and placed:
             self.serving.append(server)
         elif server.state == "building":
@@ -45,4 +46,4 @@ class Members:
         elif server.state == "error" and server.movable and not placed:
             self.failed.append(server)
         else:
-            self.idle[server.id] = f"its state is {server.state}"
+            self.idle[server.id] = Rule.WRONG_STATE(state=server.state)

@@ -4,10 +4,11 @@ from typing import Annotated, NamedTuple
 
 from msgspec import Meta
 
+from dsm.core.model.service import HOST_FAILURE, MAX_OUTAGE
 from dsm.core.parameters import Parameters
 
 
-class Policy(NamedTuple):
+class ScalePolicy(NamedTuple):
     """The defaults are those of `safe` mode."""
 
     forecast: bool = True  # Otherwise size for the latest rate.
@@ -17,11 +18,11 @@ class Policy(NamedTuple):
     headroom: float = 0.14
     scale_in_delay: float = 600
     max_rejection: float = 0.001
-    host_failure: float = 0.02
-    max_outage: float = 0.1
+    host_failure: float = HOST_FAILURE
+    max_outage: float = MAX_OUTAGE
 
 
-PAPER = Policy(
+PAPER = ScalePolicy(
     forecast=False,
     measured_contention=False,
     even_split=True,
@@ -47,13 +48,13 @@ class ScaleParameters(Parameters, frozen=True, kw_only=True):
     ] = None
     host_failure: Annotated[
         float, Meta(gt=0, le=1, description="The chance that a host fails, for each member on it.")
-    ] = Policy().host_failure
+    ] = HOST_FAILURE
     max_outage: Annotated[
         float, Meta(gt=0, le=1, description="Bound on Bs, the chance that all hosts used fail.")
-    ] = Policy().max_outage
+    ] = MAX_OUTAGE
 
     @property
-    def policy(self) -> Policy:
-        given = {name: getattr(self, name, None) for name in Policy._fields}
-        mode = PAPER if self.mode == "paper" else Policy()
+    def policy(self) -> ScalePolicy:
+        given = {name: getattr(self, name, None) for name in ScalePolicy._fields}
+        mode = PAPER if self.mode == "paper" else ScalePolicy()
         return mode._replace(**{name: v for name, v in given.items() if v is not None})

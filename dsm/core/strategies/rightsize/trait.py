@@ -8,13 +8,13 @@ _NUMBER = r"(\d+(?:_\d+)?)"
 _TRAIT = re.compile(rf"CUSTOM_DSM_(CPU|MEMORY)_RATIO_FROM_{_NUMBER}_TO_{_NUMBER}")
 
 
-class Mark(NamedTuple):
+class RatioTrait(NamedTuple):
     resource: str  # "cpu" or "memory".
     original: float
     ratio: float  # What DSM last set.
 
     @property
-    def trait(self) -> str:
+    def name(self) -> str:
         original, ratio = _spell(self.original), _spell(self.ratio)
         return f"CUSTOM_DSM_{self.resource.upper()}_RATIO_FROM_{original}_TO_{ratio}"
 
@@ -23,7 +23,7 @@ class Mark(NamedTuple):
         return _spell(self.original) == _spell(self.ratio)
 
     @classmethod
-    def find(cls, traits: Iterable[str], resource: str) -> "Mark | None":
+    def find(cls, traits: Iterable[str], resource: str) -> "RatioTrait | None":
         for match in filter(None, map(_TRAIT.fullmatch, traits)):
             if match[1].lower() == resource:
                 return cls(resource, *(float(n.replace("_", ".")) for n in match.groups()[1:]))

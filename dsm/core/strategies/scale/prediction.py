@@ -11,7 +11,7 @@ from dsm.core.strategies.scale.layout import Layout
 from dsm.core.strategies.scale.parameters import ScaleParameters
 
 
-class Figures(NamedTuple):
+class Prediction(NamedTuple):
     members: int
     response_time: float | None  # W in seconds. None with no fresh rate or no member.
     rejection: float | None  # None with no fresh rate.
@@ -19,7 +19,7 @@ class Figures(NamedTuple):
     outage: float  # Bs
 
 
-def predict(snapshot: Snapshot, plan: Plan, parameters: ScaleParameters) -> dict[str, Figures]:
+def predict(snapshot: Snapshot, plan: Plan, parameters: ScaleParameters) -> dict[str, Prediction]:
     """Each service once the plan has run and its members have booted."""
     services = {case.service.name: case for case in cases(snapshot, parameters)}
     for start in plan.of(Start):
@@ -28,15 +28,15 @@ def predict(snapshot: Snapshot, plan: Plan, parameters: ScaleParameters) -> dict
         if (host := snapshot.placement[snapshot.server_index[stop.server]]) >= 0:
             services[stop.service].layout.remove(host)
     return {
-        name: _figures(case.layout, case.demand.latest if case.demand else None)
+        name: _predict(case.layout, case.demand.latest if case.demand else None)
         for name, case in services.items()
     }
 
 
-def _figures(layout: Layout, rate: float | None) -> Figures:
+def _predict(layout: Layout, rate: float | None) -> Prediction:
     response_time, rejection = (None, None) if rate is None else _quality(layout, rate)
     density = layout.counts.sum() / max(len(layout.hosts), 1)
-    return Figures(layout.size, response_time, rejection, float(density), layout.outage)
+    return Prediction(layout.size, response_time, rejection, float(density), layout.outage)
 
 
 def _quality(layout: Layout, rate: float) -> tuple[float | None, float]:
