@@ -18,23 +18,27 @@ from dsm_sandbox.sandbox import Sandbox
 from dsm_sandbox.settings import Host, Settings
 from tests.integration.telemetry import services
 
-CPUS, MEMORY_MB = 32, 131072
-PAST_S, AHEAD_S = 13 * 3600, 2 * 3600  # The series run on while the audits do.
+MEMORY_MB = 131072
+PAST_S, AHEAD_S = 170 * 3600, 2 * 3600  # The series run on while the audits do.
+EACH_CPU_S = 3600  # Before that one series stands for all, since a week of them is 100 GB of text.
 PATIENCE_S = 3600
 
 
-def start_prometheus(hosts, cpu_series):
+def start_prometheus(hosts, cpus):
     """One host in ten is at 92% CPU, and the others between 10% and 55%."""
     shares = np.random.default_rng(1).uniform(0.1, 0.55, len(hosts))
     shares[::10] = 0.92
     now = time.time()
-    polls, scrapes = (np.arange(now - PAST_S, now + AHEAD_S, step) for step in (300, 60))
+    polls = np.arange(now - PAST_S, now + AHEAD_S, 300)
+    earlier = np.arange(now - PAST_S, now - EACH_CPU_S - 300, 120)
+    scrapes = np.arange(now - EACH_CPU_S, now + AHEAD_S, 60)
 
     def everything():
         for n, (host, share) in enumerate(zip(hosts, shares, strict=True)):
-            yield from host_lines(host, scrapes, share, cpu_series, MEMORY_MB, 20000)
+            yield from host_lines(host, earlier, share * cpus, ["all"], MEMORY_MB, 20000)
+            yield from host_lines(host, scrapes, share, range(cpus), MEMORY_MB, 20000)
             for number in range(n * SERVERS_A_HOST, (n + 1) * SERVERS_A_HOST):
-                yield from server_lines(number, polls, share * CPUS / SERVERS_A_HOST)
+                yield from server_lines(number, polls, share * cpus / SERVERS_A_HOST)
 
     # Watcher's own datasource learns the hosts' names from the targets. Nothing listens there.
     nowhere = f"{LOOPBACK}:{free_port()}"
@@ -84,14 +88,14 @@ def time_audit(sandbox, meters, strategy):
     )
 
 
-def run(count, strategies, cpu_series):
+def run(count, strategies, cpus, pause_s):
     layout = {
         f"compute-{n:05}": [server_id(n * SERVERS_A_HOST + i) for i in range(SERVERS_A_HOST)]
         for n in range(count)
     }
-    prometheus = start_prometheus(list(layout), cpu_series)
+    prometheus = start_prometheus(list(layout), cpus)
     settings = Settings(
-        hosts=[Host("model-host", CPUS, MEMORY_MB)],
+        hosts=[Host("model-host", cpus, MEMORY_MB)],
         dsm=False,
         nova_conf={"DEFAULT": {"service_down_time": 86400}},  # The copies send no heartbeat.
         watcher_conf={
@@ -103,10 +107,11 @@ def run(count, strategies, cpu_series):
         },
     )
     with Sandbox.up(settings) as sandbox:
-        seed(sandbox, layout, "large")
+        seed(sandbox, layout, sandbox.cloud.flavor("seeded", cpus // 8, 8192))
         meters = Meters(sandbox, prometheus)
         for strategy in strategies:
-            for turn in ("first", "second"):
+            for turn, wait_s in (("first", 0), ("second", pause_s)):
+                time.sleep(wait_s)
                 row = time_audit(sandbox, meters, strategy)
                 print(f"| {count:,} | `{strategy}` | {turn} | {row} |", flush=True)
     prometheus.stop()
@@ -118,14 +123,15 @@ def main():
     parser.add_argument(
         "--strategies", nargs="+", default=["dsm_balance", "workload_stabilization"]
     )
-    parser.add_argument("--cpu-series", type=int, default=4, help="for each host")
+    parser.add_argument("--cpus", type=int, default=64, help="of each host")
+    parser.add_argument("--pause", type=float, default=300, help="seconds between two audits")
     arguments = parser.parse_args()
     print(
         "| Hosts | Strategy | Audit | Seconds | CPU s: Watcher | OpenStack | Prometheus | Queries "
         "| Nova and Placement calls | Moves |"
     )
     for count in arguments.hosts:
-        run(count, arguments.strategies, arguments.cpu_series)
+        run(count, arguments.strategies, arguments.cpus, arguments.pause)
 
 
 if __name__ == "__main__":

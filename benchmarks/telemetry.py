@@ -42,15 +42,20 @@ def server_lines(number, times, cores=1.0):
     cpu, memory = server_polls(number, len(times), cores)
     yield from lines("ceilometer_cpu", labels, times, cpu)
     yield from lines("ceilometer_memory_usage", labels, times, memory)
+    yield from lines("ceilometer_memory_resident", labels, times[-48:], 2000)
 
 
 def host_lines(name, times, share, cpus, memory_mb, used_mb):
-    labels = {"fqdn": name}
-    for cpu in range(cpus):
-        idle = labels | {"cpu": str(cpu), "mode": "idle"}
-        yield from lines("node_cpu_seconds_total", idle, times, (1 - share) * (times - times[0]))
-    yield from lines("node_memory_MemTotal_bytes", labels, times, memory_mb * MB)
-    yield from lines("node_memory_MemAvailable_bytes", labels, times, (memory_mb - used_mb) * MB)
+    """`cpus` gives the CPUs' labels, and `share` how busy each is."""
+    host = {"fqdn": name, "instance": f"{name}:9100", "job": "node"}
+    for cpu in cpus:
+        for mode, rate in (("idle", 0.99 - share), ("iowait", 0.01)):
+            labels = host | {"cpu": str(cpu), "mode": mode}
+            seconds = (1e8 + rate * (times - times[0])).round(2)
+            yield from lines("node_cpu_seconds_total", labels, times, seconds)
+    yield from lines("node_uname_info", host | {"nodename": name}, times, 1)
+    yield from lines("node_memory_MemTotal_bytes", host, times, memory_mb * MB)
+    yield from lines("node_memory_MemAvailable_bytes", host, times, (memory_mb - used_mb) * MB)
 
 
 def in_prometheus(count, window, host_window):
@@ -62,7 +67,7 @@ def in_prometheus(count, window, host_window):
         for number in range(count):
             yield from server_lines(number, polls)
         for number in range(count // SERVERS_A_HOST):
-            yield from host_lines(f"compute-{number}", scrapes, 0.5, 8, 16384, 8192)
+            yield from host_lines(f"compute-{number}", scrapes, 0.5, range(8), 16384, 8192)
 
     return services.prometheus(everything())
 
