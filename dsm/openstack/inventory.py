@@ -63,12 +63,13 @@ class Inventory:
         )
 
     def measure(self, telemetry: Telemetry, window: Window) -> Snapshot:
-        host_use = telemetry.host_use(self.hosts, window)
-        snapshot = self.snapshot(window, host_use, telemetry.server_use(self.servers, window))
-        resident = telemetry.resident(self.servers, window.last(RESIDENT_S))
+        with ThreadPoolExecutor() as pool:
+            reading_hosts = pool.submit(telemetry.host_use, self.hosts, window)
+            server_use = telemetry.server_use(self.servers, window)
+            resident = telemetry.resident(self.servers, window.last(RESIDENT_S))
+        snapshot = self.snapshot(window, reading_hosts.result(), server_use)
         snapshot = dataclasses.replace(snapshot, resident=resident)
-        snapshot = less_pinned_use(snapshot)
-        return correct_for_migrations(snapshot) if telemetry.averaged else snapshot
+        return less_pinned_use(correct_for_migrations(snapshot) if telemetry.averaged else snapshot)
 
 
 def take_snapshot(cloud: Cloud, telemetry: Telemetry, window: Window, settings: Any) -> Snapshot:
