@@ -15,6 +15,7 @@ from dsm.core import figures
 from dsm.core.model.records import Host, Server
 from dsm.core.model.usage import Usage
 from dsm.simulation import executor, policies, replay, scenario, traces
+from dsm.simulation.traces.trace import START
 
 # Beloglazov and Buyya (2012): HP ML110 G4 and G5, and four sizes of server. 1,000 MIPS is a core.
 G4 = 3.72, (86, 89.4, 92.6, 96, 99.5, 102, 106, 108, 112, 114, 117)
@@ -73,7 +74,7 @@ def cloudsim(trace):
     cores = trace.cpu / trace.vcpus[:, None] * sizes[:, :1]
     use = Usage.unmeasured(count)._replace(cpu=cores, memory=np.ones_like(cores) * sizes[:, 1:])
     snapshot = dsm.Snapshot(
-        time=scenario.START,
+        time=START,
         interval=trace.interval,
         hosts=hosts,
         servers=servers,
@@ -116,7 +117,9 @@ def speed(host_counts, samples):
 def audit(data, strategy):
     snapshot = dsm.Snapshot.from_dict(data)
     plan = dsm.plan(snapshot, strategy, max_migrations=10**6)
-    return len(plan.to_dict()["steps"]), figures.outlook(snapshot, plan).after
+    return len(plan.to_dict()["steps"]), figures.before_and_after(
+        snapshot, plan, figures.Thresholds()
+    ).after
 
 
 def uneven_cloud(host_count, samples):
@@ -136,7 +139,7 @@ def uneven_cloud(host_count, samples):
             | {"cpu": cpu[n].tolist(), "memory": memory[n].tolist()}
             for n in range(10)
         ]
-    moment = scenario.START.isoformat()
+    moment = START.isoformat()
     return {"version": 1, "time": moment, "interval": 300, "hosts": hosts, "servers": servers}
 
 

@@ -1,10 +1,10 @@
 """Measure `scale`: the RU-2S paper's experiment, a replay beside Kubernetes' rule, and speed."""
 
 import collections
-import itertools
+import dataclasses
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from datetime import datetime, timezone
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -19,6 +19,9 @@ from dsm.core.model.service import Service
 from dsm.core.model.usage import Usage
 from dsm.core.strategies.scale.parameters import ScaleParameters
 from dsm.core.strategies.scale.prediction import Prediction, predict
+from dsm.simulation import scenario
+from dsm.simulation.policies import Policy
+from dsm.simulation.replay import replay
 
 PAPER_HOST = {"cpus": 4, "memory_mb": 2048, "cpu_ratio": 4, "memory_ratio": 4}
 PAPER_MEMBER = {"service_rate": 5, "deadline": 0.5, "memory_mb": 512, "min": 1}
@@ -26,8 +29,6 @@ HOST = {"cpus": 64, "memory_mb": 262144, "cpu_ratio": 4}
 MEMBER = {"service_rate": 20, "deadline": 0.25, "memory_mb": 2048, "min": 2}
 MEMBER_RATE = 16  # μ - 1/D, the most that one member takes within the deadline.
 BOOT_MINUTES, HISTORY_MINUTES, DAY = 2, 120, 1440
-
-Policy = Callable[[dsm.Snapshot], Plan]
 
 
 def cloud(hosts: Sequence[Host], servers: Sequence[Server], *services: Service) -> dsm.Snapshot:
@@ -91,36 +92,28 @@ class Score(NamedTuple):
     changes: int
 
 
-def replay(rates: list[float], policy: Policy) -> Score:
+def score(rates: list[float], policy: Policy) -> Score:
     """One audit a minute. A minute's requests are late if its serving members are too few."""
     hosts = [Host(name=f"h{n}", **HOST) for n in range(8)]
-    ids = map(str, itertools.count())
-    first = max(2, math.ceil(rates[0] / MEMBER_RATE))
-    members = {next(ids): (hosts[n % 8].name, 0) for n in range(first)}
-    late = minutes = changes = 0
-    for now, rate in enumerate(rates):
-        servers = [
-            Server(
-                id=id_,
-                host=host,
-                vcpus=1,
-                memory_mb=2048,
-                state="active" if ready <= now else "building",
-            )
-            for id_, (host, ready) in members.items()
-        ]
-        serving = sum(server.state == "active" for server in servers)
-        fullest = max(collections.Counter(server.host for server in servers).values())
-        late += rate * (rate > serving * MEMBER_RATE or fullest > HOST["cpus"])
-        minutes += len(servers)
-        history = rates[max(0, now + 1 - HISTORY_MINUTES) : now + 1]
-        plan = policy(cloud(hosts, servers, service("web", servers, history, **MEMBER)))
-        for stop in plan.of(Stop):
-            del members[stop.server]
-        for start in plan.of(Start):
-            members[next(ids)] = (start.host, now + 1 + BOOT_MINUTES)
-        changes += len(plan.steps)
-    return Score(100 * late / sum(rates), minutes / 60, changes)
+    first = range(max(2, math.ceil(rates[0] / MEMBER_RATE)))
+    servers = [Server(id=str(n), host=f"h{n % 8}", vcpus=1, memory_mb=2048) for n in first]
+    # No audit sees a scenario's last sample.
+    start = cloud(hosts, servers, service("web", servers, [*rates, 0], **MEMBER))
+    idle = start.server_use._replace(cpu=np.zeros((len(servers), len(rates) + 1)))
+    load = scenario.from_snapshot(dataclasses.replace(start, server_use=idle), "")
+    minutes = []
+
+    def watched(snapshot: dsm.Snapshot) -> Plan:
+        plan, rate, members = policy(snapshot), snapshot.services[0].rate[-1], snapshot.servers
+        serving = sum(server.state == "active" for server in members)
+        fullest = max(collections.Counter(server.host for server in members).values())
+        late = rate > serving * MEMBER_RATE or fullest > HOST["cpus"]
+        minutes.append((rate * late, len(members), len(plan.steps)))
+        return plan
+
+    replay(load._replace(warm_up=0), watched, audit_s=60, history_s=60 * HISTORY_MINUTES)
+    late, member_minutes, changes = np.sum(minutes, axis=0)
+    return Score(100 * late / sum(rates), member_minutes / 60, int(changes))
 
 
 @click.group(help=__doc__)
@@ -149,11 +142,11 @@ def trace(counts: Path, days: int) -> None:
     click.echo("| Days | Late requests, % | Server-hours | Starts and stops |\n" + "|---" * 4 + "|")
     for day in range(len(rates) // DAY - days + 1):
         stretch = rates[day * DAY : (day + days) * DAY]
-        ours = replay(stretch, lambda snapshot: dsm.plan(snapshot, "scale"))
+        ours = score(stretch, lambda snapshot: dsm.plan(snapshot, "scale"))
         cells = [
             f"{own:.{digits}f} / {peer:.{digits}f} = {own / peer if peer else math.nan:.3f}"
             for own, peer, digits in zip(
-                ours, replay(stretch, autoscaler_rule()), (3, 0, 0), strict=True
+                ours, score(stretch, autoscaler_rule()), (3, 0, 0), strict=True
             )
         ]
         click.echo(f"| {day + 1} to {day + days} | {' | '.join(cells)} |")

@@ -16,7 +16,7 @@ from watcher.decision_engine.model import element, model_root
 
 from dsm.core.errors import InvalidInput
 from dsm.core.model.plan import Migrate, Park, Plan, Wake
-from dsm.core.model.records import Host, Server
+from dsm.core.model.records import Host
 from dsm.core.model.snapshot import Snapshot
 from dsm.simulation.policies import Policy
 
@@ -51,7 +51,10 @@ class _Stock:
             model.add_node(node)
         for row, host in enumerate(snapshot.placement):
             if host >= 0:
-                instance = self._instance(row, snapshot.servers[row])
+                server = snapshot.servers[row]
+                instance = self._instance(
+                    row, server.label, server.state, server.size, server.movable
+                )
                 model.add_instance(instance)
                 model.map_instance(instance, nodes[host])
         inputs = {"compute_model": model, "datasource_backend": _Samples(snapshot)}
@@ -102,16 +105,19 @@ def _node(row: int, host: Host) -> element.ComputeNode:
     )
 
 
-def _instance(row: int, server: Server) -> element.Instance:
+def _instance(
+    row: int, name: str, state: str, size: tuple[float, float, float], movable: bool
+) -> element.Instance:
+    vcpus, memory_mb, disk_gb = size
     return element.Instance(
         uuid=_uuid(1, row),
-        name=server.label,
-        state=server.state,
-        vcpus=max(1, math.ceil(server.vcpus)),
-        memory=server.memory_mb,
-        disk=server.disk_gb,
+        name=name,
+        state=state,
+        vcpus=max(1, math.ceil(vcpus)),
+        memory=memory_mb,
+        disk=disk_gb,
         metadata={},
-        watcher_exclude=not server.movable,
+        watcher_exclude=not movable,
     )
 
 

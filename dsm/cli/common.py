@@ -13,6 +13,7 @@ from rich.table import Table
 from rich.text import Text
 
 from dsm.core.errors import InvalidInput
+from dsm.core.wording import printable
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 existing_file = click.Path(exists=True, dir_okay=False, path_type=Path)
@@ -54,7 +55,7 @@ def print_json(result: Any) -> None:
 def print_table(headers: Sequence[str], rows: Iterable[Sequence[Any]], title: str = "") -> None:
     table = Table(title=as_text(title), title_justify="left", box=box.SIMPLE_HEAD)
     for header in headers:
-        table.add_column(header, overflow="fold")
+        table.add_column(as_text(header), overflow="fold")
     for row in rows:
         table.add_row(*map(as_text, row))
     Console().print(table)
@@ -62,4 +63,4 @@ def print_table(headers: Sequence[str], rows: Iterable[Sequence[Any]], title: st
 
 def as_text(value: Any) -> Text:
     """A tenant chooses a server's name, so it must be neither markup nor an escape sequence."""
-    return Text("".join(c if c.isprintable() else " " for c in str(value)))
+    return Text(printable(str(value)))

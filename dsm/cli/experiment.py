@@ -29,7 +29,7 @@ def experiment(runs: int, report: Path | None, as_json: bool) -> None:
     Example:
       dsm experiment --report experiment.html
     """
-    with output.progress("experiment", runs * len(paper.POLICIES) * paper.SAMPLES) as advance:
+    with output.progress("experiment", runs * len(paper.POLICIES) * (paper.SAMPLES - 1)) as advance:
         results = paper.run(range(runs), advance)
     summaries, _ = paper.averages(results)
     if as_json:

@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 
 import click
 
-from dsm.core.errors import DsmError
+from dsm.core.errors import DsmError, InvalidInput
+from dsm.core.wording import printable
 
 
 class _Command(NamedTuple):
@@ -48,7 +49,11 @@ class _Dsm(click.Group):
         try:
             return super().invoke(ctx)
         except DsmError as error:
-            raise click.ClickException(str(error)) from None
+            # Others may quote a log.
+            lines = [str(error)] if isinstance(error, InvalidInput) else str(error).split("\n")
+            raise click.ClickException("\n".join(map(printable, lines))) from None
+        except MemoryError:
+            raise click.ClickException("This needs more memory than there is.") from None
         except ModuleNotFoundError as error:
             raise _lacking_extra(ctx.invoked_subcommand or "", error) from None
 

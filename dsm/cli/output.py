@@ -11,8 +11,8 @@ import click
 from rich.console import Console
 from rich.progress import Progress
 
-from dsm.cli.common import as_text
 from dsm.core.errors import InvalidInput
+from dsm.core.wording import printable
 
 new_file = click.Path(dir_okay=False, writable=True, path_type=Path)
 
@@ -38,7 +38,7 @@ report_option = click.option(
 
 
 def print_line(text: str, err: bool = False) -> None:
-    click.echo(as_text(text).plain, err=err)
+    click.echo(printable(text), err=err)
 
 
 @contextlib.contextmanager

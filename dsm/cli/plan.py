@@ -4,10 +4,9 @@ from pathlib import Path
 from typing import Any
 
 import click
-import msgspec
 
 from dsm.cli import common, output
-from dsm.core import figures, strategies
+from dsm.core import figures, ordering, strategies
 from dsm.report import files, wording
 
 
@@ -34,29 +33,32 @@ def plan(
       dsm plan cloud.json --strategy balance -p upper_threshold=0.7
       dsm plan cloud.json --strategy consolidate --report plan.html
     """
-    settings = strategies.STRATEGIES[strategy].parameters.parse(parameters)
-    hot = getattr(settings, "upper_threshold", 0.8)
+    thresholds = figures.Thresholds.of(strategies.STRATEGIES[strategy].parameters.parse(parameters))
     snapshot = files.read_snapshot(path)
     result = strategies.plan(snapshot, strategy, **parameters)
-    outlook = figures.outlook(snapshot, result, **msgspec.structs.asdict(settings))
+    effect = figures.before_and_after(snapshot, result, thresholds)
     if report:
         from dsm.report.html.pages import plan_page
 
-        files.write(report, plan_page(snapshot, f"{path.name}, {strategy}", result, outlook, hot))
+        title = f"{path.name}, {strategy}"
+        files.write(report, plan_page(snapshot, title, result, effect, thresholds.cpu))
     if as_json:
         names = [host.name for host in snapshot.hosts]
-        load = {when: _plain(one, names) for when, one in outlook._asdict().items()}
-        common.print_json(result.to_dict() | load)
+        load = {when: _plain(one, names) for when, one in effect._asdict().items()}
+        common.print_json(
+            result.to_dict() | load | {"seconds": ordering.duration_s(snapshot, result)}
+        )
         return
-    output.print_line(f"{wording.size_of(snapshot)}. {wording.plan_summary(result)}")
-    common.print_table(*wording.before_and_after(outlook))
-    for table in wording.plan_tables(snapshot, result, outlook):
+    output.print_line(f"{wording.size_of(snapshot)}. {wording.plan_summary(snapshot, result)}")
+    common.print_table(*wording.before_and_after(effect))
+    for table in wording.plan_tables(snapshot, result, effect):
         common.print_table(*table)
 
 
 def _plain(reading: figures.Figures, hosts: list[str]) -> dict[str, Any]:
     plain = reading._asdict()
-    columns = {name: plain.pop(name).tolist() for name in ("cpu_share", "memory_share", "awake")}
+    by_host = "cpu_share", "memory_share", "awake", "powered"
+    columns = {name: plain.pop(name).tolist() for name in by_host}
     plain["hosts"] = {
         host: {name: column[row] for name, column in columns.items()}
         for row, host in enumerate(hosts)

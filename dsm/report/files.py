@@ -7,7 +7,7 @@ import msgspec
 
 from dsm.core.errors import InvalidInput
 from dsm.core.model.snapshot import Snapshot
-from dsm.reading import blaming, check_size
+from dsm.reading import blaming, check_size, read_text
 
 MAX_SNAPSHOT_MIB = 2048
 
@@ -15,9 +15,8 @@ MAX_SNAPSHOT_MIB = 2048
 def read_snapshot(path: Path) -> Snapshot:
     with blaming(path):
         check_size(path.stat().st_size, MAX_SNAPSHOT_MIB)
-        text = path.read_text(encoding="utf-8-sig")
-        if not text.strip():
-            raise InvalidInput("The file is empty.")
+        with path.open("rb") as stream:
+            text = read_text(stream, MAX_SNAPSHOT_MIB)
         try:
             data = msgspec.json.decode(text)
         except (msgspec.DecodeError, RecursionError) as error:

@@ -7,11 +7,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dsm.core.figures import Outlook
+from dsm.core import ordering
+from dsm.core.figures import BeforeAndAfter, Figures
+from dsm.core.load.cost import SETUP_S
 from dsm.core.model import plan as steps
-from dsm.core.model.plan import Plan, Step
+from dsm.core.model.plan import Migrate, Plan, Step
+from dsm.core.model.records import Settings
 from dsm.core.model.snapshot import Snapshot
+from dsm.core.model.usage import Floats
 from dsm.core.strategies.rightsize import advice
+from dsm.simulation.executor import Costs
 from dsm.simulation.replay import Summary
 from dsm.simulation.scenario import Scenario
 
@@ -48,6 +53,7 @@ def comparison(summaries: Mapping[str, Summary]) -> Table:
             "Overload",
             "Unserved CPU",
             "Migrations",
+            "GB copied",
             "Refused steps",
             "Balance degree",
         ],
@@ -59,6 +65,7 @@ def comparison(summaries: Mapping[str, Summary]) -> Table:
                 f"{one.overload:.2%}",
                 f"{one.unserved_cpu:.2%}",
                 f"{one.migrations:,.0f}",
+                f"{one.copied_gb:,.0f}",
                 f"{one.refused_steps:,.0f}",
                 f"{one.balance_degree:.3f}",
             ]
@@ -72,8 +79,18 @@ def verdict(name: str, result: Summary, baseline: Summary) -> str:
     energy = f"{abs(saved):.0%} {'less' if saved > 0 else 'more'}"
     old, new = f"{baseline.overload:.1%}", f"{result.overload:.1%}"
     return (
-        f"{policy_name(name)} uses {energy if abs(saved) >= 0.005 else 'the same'} energy, "
+        f"{policy_name(name)} uses {energy if abs(saved) >= 0.005 else 'the same'} energy"
+        f"{' if parked hosts are powered off' * (result.hosts_awake < baseline.hosts_awake)}, "
         f"and overload {'stays at' if old == new else f'goes from {old} to'} {new}."
+    )
+
+
+def assumptions(settings: Settings, costs: Costs) -> str:
+    return (
+        f"Assumed: a parked host is powered off, which DSM does only where you tell it to, and "
+        f"wakes in {settings.wake_s:g} s. A migration takes {SETUP_S} s and "
+        f"{round(1024 / settings.migration_mb_s, 1):g} s for each GB, and {costs.copy_cores:g} "
+        "CPU at each end."
     )
 
 
@@ -82,13 +99,22 @@ def policy_name(name: str) -> str:
     return names.get(name, name)
 
 
-def plan_summary(plan: Plan) -> str:
+def plan_summary(snapshot: Snapshot, plan: Plan) -> str:
+    if not plan.steps:
+        return "Nothing to do."
     actions = collections.Counter(step.action for step in plan.steps)
     kinds = ", ".join(f"{number:,} {action}" for action, number in actions.items())
-    return f"{count(len(plan.steps), 'step')}: {kinds}." if actions else "Nothing to do."
+    expected = expected_cost(snapshot, plan)
+    return f"{count(len(plan.steps), 'step')}: {kinds}{expected and f', copying {expected}'}."
 
 
-def before_and_after(outlook: Outlook) -> Table:
+def expected_cost(snapshot: Snapshot, plan: Plan) -> str:
+    """What the plan's moves copy, and how long all of it takes. Empty if they copy nothing."""
+    copied_mb = sum(move.copied_mb for move in plan.of(Migrate))
+    return _cost(copied_mb, ordering.duration_s(snapshot, plan), "in about")
+
+
+def before_and_after(effect: BeforeAndAfter) -> Table:
     rows = [
         [
             when,
@@ -97,34 +123,41 @@ def before_and_after(outlook: Outlook) -> Table:
             f"{one.watts / 1000:,.2f}",
             f"{one.balance_degree:.3f}",
         ]
-        for when, one in zip(("Before", "After"), outlook, strict=True)
+        for when, one in zip(("Before", "After"), effect, strict=True)
     ]
     return Table(["", "Hot hosts", "Hosts awake", "kW", "Balance degree"], rows)
 
 
-def plan_tables(snapshot: Snapshot, plan: Plan, outlook: Outlook) -> list[Table]:
+def plan_tables(snapshot: Snapshot, plan: Plan, effect: BeforeAndAfter) -> list[Table]:
     """The steps, the hosts whose load they change and the notes, as far as there are any."""
     step_rows = [
-        [str(step.id), describe(snapshot, step), _ranges(step.after), step.reason]
+        [str(step.id), describe(snapshot, step), _ranges(step.after), snapshot.word(step.reason)]
         for step in plan.steps
     ]
     for row, (previous, step) in zip(step_rows[1:], itertools.pairwise(plan.steps), strict=True):
         if step.reason == previous.reason:
             row[-1] = "The same."
+    step_headers = ["#", "Step", "After", "Reason"]
+    if expected_cost(snapshot, plan):
+        step_headers.insert(2, "Copies")
+        for row, step in zip(step_rows, plan.steps, strict=True):
+            row.insert(2, _cost(step.copied_mb, step.seconds) if isinstance(step, Migrate) else "")
     touched = {step.host for step in plan.steps if isinstance(step, steps.Park | steps.Wake)}
-    touched.update(*((move.source, move.destination) for move in plan.of(steps.Migrate)))
+    touched.update(*((move.source, move.destination) for move in plan.of(Migrate)))
     host_rows = [
         [
             snapshot.hosts[host].name,
-            *(_share(one.cpu_share[host], one.awake[host]) for one in outlook),
-            *(_share(one.memory_share[host], one.awake[host]) for one in outlook),
+            *(_share(one.cpu_share, one, host) for one in effect),
+            *(_share(one.memory_share, one, host) for one in effect),
         ]
-        for host in np.argsort(-outlook.before.cpu_share, kind="stable")
+        for host in np.argsort(-effect.before.cpu_share, kind="stable")
         if snapshot.hosts[host].name in touched
     ]
-    note_rows = grouped((_label(snapshot, note.subject), note.text) for note in plan.notes)
+    note_rows = grouped(
+        (snapshot.name_of(note.subject), snapshot.word(note.reason)) for note in plan.notes
+    )
     tables = [
-        Table(["#", "Step", "After", "Reason"], step_rows, "Steps"),
+        Table(step_headers, step_rows, "Steps"),
         Table(["Host", "CPU before", "after", "Memory before", "after"], host_rows, "Load"),
         Table(["Subject", "Note"], note_rows, "Left alone"),
     ]
@@ -141,19 +174,19 @@ def grouped(remarks: Iterable[tuple[str, str]]) -> list[list[str]]:
 
 def describe(snapshot: Snapshot, step: Step) -> str:
     match step:
-        case steps.Migrate():
-            what = f"{_label(snapshot, step.server)} from {step.source} to {step.destination}"
+        case Migrate():
+            what = f"{snapshot.name_of(step.server)} from {step.source} to {step.destination}"
         case steps.Resize():
             size = advice.describe(step.vcpus, step.memory_mb)
-            what = f"{_label(snapshot, step.server)} to {size}"
+            what = f"{snapshot.name_of(step.server)} to {size}"
         case steps.SetRatio():
             return f"set the {step.resource} ratio of {step.host} to {step.ratio:g}"
         case steps.Start():
             what = f"a member of {step.service} on {step.host}"
         case steps.Stop():
-            what = f"{_label(snapshot, step.server)} of {step.service}"
-        case steps.Park() | steps.Wake():
-            what = step.host
+            what = f"{snapshot.name_of(step.server)} of {step.service}"
+        case _:
+            what = getattr(step, "host", "")
     return f"{step.action} {what}"
 
 
@@ -164,12 +197,17 @@ def _ranges(ids: list[int]) -> str:
     return ", ".join(f"{span[0]}-{span[-1]}" if len(span) > 1 else str(span[0]) for span in spans)
 
 
-def _label(snapshot: Snapshot, subject: str) -> str:
-    row = snapshot.server_index.get(subject)
-    return subject if row is None else snapshot.servers[row].label
+def _cost(copied_mb: float, seconds: float, joint: str = "in") -> str:
+    if not copied_mb:
+        return ""
+    gb = round(copied_mb / 1024, 1 if copied_mb < 10 * 1024 else None)
+    size = f"{gb:,} GB" if copied_mb >= 1024 else f"{copied_mb:,.0f} MB"
+    return f"{size} {joint} " + (
+        f"{seconds:.0f} s" if seconds < 120 else f"{seconds / 60:,.0f} min"
+    )
 
 
-def _share(share: float, awake: bool) -> str:
-    if not awake:
-        return "off"
-    return "unknown" if np.isnan(share) else f"{share:.0%}"
+def _share(shares: Floats, figures: Figures, host: int) -> str:
+    if not figures.awake[host]:
+        return "parked" if figures.powered[host] else "off"
+    return "unknown" if np.isnan(shares[host]) else f"{shares[host]:.0%}"

@@ -4,13 +4,15 @@ from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
-from dsm.core.model.records import Host, Server
+from dsm.core.figures import Thresholds
+from dsm.core.model.records import Host, Server, Settings
 from dsm.core.model.snapshot import Snapshot
 from dsm.core.model.usage import Floats, Usage
 from dsm.simulation import policies
 from dsm.simulation.executor import Costs
 from dsm.simulation.replay import Curves, Run, Summary, replay
-from dsm.simulation.scenario import START, Scenario, from_snapshot
+from dsm.simulation.scenario import Scenario, from_snapshot
+from dsm.simulation.traces.trace import START
 
 HOSTS, SERVERS, TASKS = 100, 300, 500
 INTERVAL_S, SAMPLES = 100, 13
@@ -18,7 +20,10 @@ MIPS_PER_CORE = 1000
 # MIPS, GB and Mbit/s. These sizes are ours: about half full, with some hot and some low hosts.
 HOST_KINDS = ((500, 6, 100), (750, 8, 100), (1000, 12, 100), (1500, 16, 100))
 # As in CloudSim: half of a 1 Gbit/s link, and a tenth of a server's CPU.
-COSTS = Costs(copy_s_per_gb=16, copy_cores=0.015, wake_s=0, parallel=HOSTS)
+SETTINGS = Settings(migration_mb_s=64, wake_s=0, parallel_migrations=HOSTS)
+COSTS = Costs(copy_cores=0.015)
+
+THRESHOLDS = Thresholds(cpu=0.8, memory=0.8)
 
 _PAPER = {"mode": "paper", "max_migrations": SERVERS}
 POLICIES = {
@@ -34,7 +39,9 @@ def run(seeds: range, on_sample: Callable[[], object] = lambda: None) -> dict[st
     clouds = [scenario(seed) for seed in seeds]
     return {
         name: [
-            replay(cloud, policy, COSTS, audit_s=INTERVAL_S, on_sample=on_sample)
+            replay(
+                cloud, policy, COSTS, audit_s=INTERVAL_S, thresholds=THRESHOLDS, on_sample=on_sample
+            )
             for cloud in clouds
         ]
         for name, policy in POLICIES.items()
@@ -83,6 +90,7 @@ def scenario(seed: int) -> Scenario:
         server_use=Usage(
             cores[:, None] * busy, memory_mb[:, None] * np.ones(SAMPLES), mbps[:, None] * busy
         ),
+        settings=SETTINGS,
     )
     return from_snapshot(snapshot, "The dual-threshold experiment")._replace(warm_up=1)
 

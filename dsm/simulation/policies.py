@@ -1,9 +1,10 @@
 """What can run a simulated cloud: nothing, DSM in either mode, or a plug-in."""
 
-import importlib.metadata
 import warnings
 from collections.abc import Callable, Mapping
 from typing import Any
+
+from stevedore import NamedExtensionManager
 
 from dsm.core import strategies
 from dsm.core.errors import InvalidInput
@@ -30,15 +31,19 @@ def load(name: str, strategy: str, parameters: Mapping[str, Any], upper: float) 
         return nothing
     if name in BUILT_IN:
         return dsm_policy(strategy, **{**parameters, "mode": name})
-    plug_ins = importlib.metadata.entry_points(group=PLUG_INS)
-    if name not in plug_ins.names:
-        choices = ", ".join([*BUILT_IN, *sorted(plug_ins.names)])
-        raise InvalidInput(f"Unknown policy `{name}`. Try {choices}.")
     try:
         # Importing Watcher prints pages of deprecations, and switches filters back on.
         with warnings.catch_warnings(record=True):
-            return plug_ins[name].load()(upper)
+            plug_ins = NamedExtensionManager(PLUG_INS, [name], on_load_failure_callback=_reraise)
+            if name in plug_ins:
+                return plug_ins[name].plugin(upper)
     except ModuleNotFoundError as error:
         raise InvalidInput(
             f"{error}. Install DSM with its `watcher` extra to simulate `{name}`."
         ) from None
+    choices = ", ".join([*BUILT_IN, *sorted(plug_ins.entry_points_names())])
+    raise InvalidInput(f"Unknown policy `{name}`. Try {choices}.")
+
+
+def _reraise(_manager: object, _entry_point: object, error: BaseException) -> None:
+    raise error

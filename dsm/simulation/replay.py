@@ -6,11 +6,14 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 
-from dsm.core.figures import Gauge
-from dsm.core.migration.load import HISTORY_S
+from dsm.core import figures
+from dsm.core.figures import Thresholds
+from dsm.core.load.samples import CPU
 from dsm.core.model.snapshot import Snapshot
-from dsm.core.model.usage import Floats, Usage
+from dsm.core.model.usage import Floats, Usage, unstack
+from dsm.core.strategies import STRATEGIES
 from dsm.simulation.executor import Costs, Executor
 from dsm.simulation.policies import Policy
 from dsm.simulation.scenario import Scenario
@@ -24,6 +27,7 @@ class Summary(NamedTuple):
     migrations: int
     refused_steps: int
     balance_degree: float  # On average.
+    copied_gb: float
 
 
 class Curves(NamedTuple):
@@ -40,7 +44,7 @@ class Run(NamedTuple):
     summary: Summary
     curves: Curves
     hours: Floats  # Of each scored sample, from the start of the scenario.
-    cpu_share: Floats  # By host and scored sample. NaN while a host is off.
+    cpu_share: Floats  # By host and scored sample. NaN while a host is parked.
     end: Snapshot
 
 
@@ -50,13 +54,14 @@ def replay(
     costs: Costs = Costs(),  # noqa: B008
     *,
     audit_s: float = 300,
-    gauge: Gauge | None = None,
+    history_s: float = STRATEGIES["balance"].history_s,
+    thresholds: Thresholds = Thresholds(),  # noqa: B008
     on_sample: Callable[[], object] = lambda: None,
 ) -> Run:
-    world = _World(scenario, costs)
+    world = _World(scenario, costs, history_s)
+    executor = world.executor
     interval, first = scenario.cloud.interval, scenario.warm_up
     audit_every = max(1, round(audit_s / interval))
-    gauge = gauge or Gauge(scenario.cloud.hosts)
     readings, cpu_shares, occupied, unserved = [], [], 0, 0.0
 
     for sample in range(scenario.samples):
@@ -64,22 +69,14 @@ def replay(
             world.audit(policy, sample - 1)
         excess_cores = world.measure(sample)
         if sample >= first:
-            cpu, memory, _ = world.host_use[:, :, sample]
-            figures = gauge.read(cpu, memory, world.executor.powered)
-            moved = world.executor.finished_migrations
-            readings.append(
-                (
-                    figures.watts,
-                    figures.hosts_in_use,
-                    figures.hot_hosts,
-                    moved,
-                    figures.balance_degree,
-                )
-            )
-            cpu_shares.append(np.where(figures.awake, figures.cpu_share, np.nan))
+            use, on = world.host_use[:2, :, sample], executor.powered
+            now = figures.of_hosts(executor.hosts, use, on, on, thresholds)
+            moved = len(executor.migrations)
+            readings.append((now.watts, now.hosts_in_use, now.hot_hosts, moved, now.balance_degree))
+            cpu_shares.append(np.where(on, now.cpu_share, np.nan))
             occupied += world.occupied_hosts()
             unserved += excess_cores
-        on_sample()
+            on_sample()
 
     curves = Curves(*np.array(readings).T)
     summary = Summary(
@@ -87,9 +84,10 @@ def replay(
         hosts_awake=float(curves.hosts_awake.mean()),
         overload=float(curves.hot_hosts.sum() / max(occupied, 1)),
         unserved_cpu=unserved / (float(scenario.demand.cpu[:, first:].sum()) or 1),
-        migrations=world.executor.finished_migrations,
-        refused_steps=world.executor.refused,
+        migrations=len(executor.migrations),
+        refused_steps=executor.refused,
         balance_degree=float(curves.balance_degree.mean()),
+        copied_gb=executor.copied_mb / 1024,
     )
     hours = np.arange(first, scenario.samples) * interval / 3600
     return Run(summary, curves, hours, np.array(cpu_shares).T, world.snapshot(scenario.samples - 1))
@@ -98,52 +96,69 @@ def replay(
 class _World:
     """The simulated cloud and its telemetry."""
 
-    def __init__(self, scenario: Scenario, costs: Costs) -> None:
-        self._scenario, self._cloud = scenario, scenario.cloud
+    def __init__(self, scenario: Scenario, costs: Costs, history_s: float) -> None:
+        self._scenario, self._cloud, self._history_s = scenario, scenario.cloud, history_s
         self.executor = Executor(scenario.cloud, costs)
         self._cpus = np.array([host.cpus for host in self._cloud.hosts], float)
         self.host_use = np.full((len(Usage._fields), len(self._cpus), scenario.samples), np.nan)
+        self._server_use = Usage(*(meter.copy() for meter in scenario.measured))
 
     def audit(self, policy: Policy, sample: int) -> None:
         now_s = sample * self._cloud.interval
         # As in Watcher, there is no audit while a plan is still running.
         if self.executor.busy_until_s <= now_s:
+            snapshot = self.snapshot(sample)
             # The plan starts just after the sample, which shows the old placement.
-            start_s = now_s + self._cloud.interval / 1000
-            memory_used_mb = self._scenario.demand.memory[:, sample]
-            self.executor.start(policy(self.snapshot(sample)), start_s, memory_used_mb)
+            self.executor.start(snapshot, policy(snapshot), now_s + self._cloud.interval / 1000)
 
     def measure(self, sample: int) -> float:
-        """Take a sample of every host, and give the cores asked for that they did not have."""
+        """Take a sample of everything, and give the cores that were asked for and not had."""
         executor, now_s = self.executor, sample * self._cloud.interval
         copying_cores = executor.advance(now_s - self._cloud.interval, now_s)
+        asked = np.array([meter[:, sample] for meter in self._scenario.demand])
+        given = np.minimum(asked, executor.caps)
+        for meter, caps in zip(self._server_use, executor.caps, strict=True):
+            if meter.size:
+                meter[:, sample] = np.minimum(meter[:, sample], caps)
         use = self._scenario.overhead + [
-            self._cloud.sum_by_host(meter[:, sample], executor.placement)
-            for meter in self._scenario.demand
+            self._cloud.sum_by_host(amounts, executor.placement) for amounts in given
         ]
-        wanted = use[0] + copying_cores
-        use[0] = np.minimum(wanted, self._cpus)
+        wanted = use[CPU] + copying_cores
+        use[CPU] = np.minimum(wanted, self._cpus)
         self.host_use[:, :, sample] = use * executor.powered
-        return float((wanted - use[0]).sum())
+        return float((wanted - use[CPU]).sum() + (asked - given)[CPU].sum())
 
     def occupied_hosts(self) -> int:
         return int(np.count_nonzero(np.bincount(self.executor.placement + 1)[1:]))
 
     def snapshot(self, sample: int) -> Snapshot:
-        count = math.ceil(HISTORY_S / self._cloud.interval)
-        past = slice(max(0, sample + 1 - count), sample + 1)
-        server_use = Usage(*(meter[:, past] for meter in self._scenario.measured))
+        executor, interval = self.executor, self._cloud.interval
+        past = slice(max(0, sample + 1 - math.ceil(self._history_s / interval)), sample + 1)
+        server_use = Usage(*(self._of_servers(meter[:, past]) for meter in self._server_use))
         host_use = Usage(*self.host_use[:, :, past])
         if not server_use.network.size:
             host_use = host_use._replace(network=host_use.network[:, :0])
-        now_s = sample * self._cloud.interval
-        since = self.executor.clock(now_s - HISTORY_S)
+        since = executor.clock(sample * interval - self._history_s)
+        rates = unstack(self._scenario.rates[:, past])
         return dataclasses.replace(
             self._cloud,
-            time=self.executor.clock(now_s),
-            hosts=tuple(self.executor.hosts),
-            servers=tuple(self.executor.servers),
+            time=executor.clock(sample * interval),
+            hosts=tuple(executor.hosts),
+            servers=tuple(executor.servers.values()),
+            groups=tuple(executor.groups),
             host_use=host_use,
             server_use=server_use,
-            migrations=[move for move in self.executor.migrations if move.time >= since],
+            migrations=[move for move in executor.migrations if move.time >= since],
+            services=[
+                replace(one, rate=rate, stops=tuple(stop for stop in one.stops if stop >= since))
+                for one, rate in zip(executor.services.values(), rates, strict=True)
+            ],
         )
+
+    def _of_servers(self, series: Floats) -> Floats:
+        """A row for each server that there is now. Nothing is recorded of a new member."""
+        index, servers = self._cloud.server_index, self.executor.servers
+        if not self._cloud.services or servers.keys() == index.keys():
+            return series
+        blank = np.full(series.shape[1], np.nan)
+        return np.vstack([series, blank])[[index.get(server, -1) for server in servers]]

@@ -2,20 +2,22 @@
 
 import dataclasses
 import math
-from datetime import datetime, timedelta, timezone
-from typing import NamedTuple
+from datetime import timedelta
+from typing import Any, NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
 
 from dsm.core.errors import InvalidInput
+from dsm.core.load.samples import MEMORY, Samples
 from dsm.core.model.records import Host, Server
 from dsm.core.model.snapshot import Snapshot
-from dsm.core.model.usage import Floats, Mask, Usage, last_columns
-from dsm.simulation.traces.trace import Trace, check_samples
+from dsm.core.model.usage import Floats, Mask, Usage, check_samples, last_columns, stack
+from dsm.simulation.traces.generator import generate
+from dsm.simulation.traces.trace import START, Trace
 
-START = datetime(2000, 1, 1, tzinfo=timezone.utc)  # For loads that have no date.
 WARM_UP_S = 2 * 3600
+GENERATED_HISTORY_DAYS = 7
 HOST_CPUS, HOST_MEMORY_MB, CPU_RATIO = 48, 384 * 1024, 4
 ALLOCATED_SHARE = 0.5  # Of a cloud that is sized to fit a trace.
 UNMEASURED_SHARE = 0.5
@@ -27,6 +29,7 @@ class Scenario(NamedTuple):
     measured: Usage  # What policies get to see of each server, gaps and all.
     demand: Usage  # What each server really asks for.
     overhead: Floats  # By meter and host: use that belongs to no server.
+    rates: Floats  # Each service's requests a second.
     warm_up: int  # Samples that are history for the first audit, and are not scored.
 
     @property
@@ -38,8 +41,20 @@ class Scenario(NamedTuple):
         return self._replace(
             measured=Usage(*(matrix[:, :count] for matrix in self.measured)),
             demand=Usage(*(matrix[:, :count] for matrix in self.demand)),
+            rates=self.rates[:, :count],
             warm_up=min(self.warm_up, count // 4),
         )
+
+    def with_settings(self, **settings: Any) -> "Scenario":
+        changed = replace(self.cloud.settings, **settings)
+        return self._replace(cloud=dataclasses.replace(self.cloud, settings=changed))
+
+
+def generated(servers: int, days: float, seed: int = 0, host_count: int | None = None) -> Scenario:
+    """Days of made-up load, after a week of it that is only history."""
+    trace = generate(servers, GENERATED_HISTORY_DAYS + days, seed)
+    whole, history = from_trace(trace, host_count), GENERATED_HISTORY_DAYS * 86400 / trace.interval
+    return whole._replace(warm_up=min(round(history), whole.samples - 1))
 
 
 def from_snapshot(snapshot: Snapshot, title: str) -> Scenario:
@@ -49,21 +64,32 @@ def from_snapshot(snapshot: Snapshot, title: str) -> Scenario:
     samples = int(np.logical_or.accumulate(~np.isnan(measured.cpu).all(axis=0)).sum())
     if samples < 2:
         raise InvalidInput("Its servers have no CPU history to replay.")
-    check_samples(len(snapshot.hosts), samples)
+    # Every host and service gets a series as long as the servers'.
+    check_samples(len(snapshot.hosts) + len(snapshot.services), samples, given=measured.cpu.size)
     measured = Usage(*(last_columns(m, samples) if m.shape[1] else m for m in measured))
     sizes = np.array([(server.vcpus, server.memory_mb, 0) for server in snapshot.servers]).T
     running = np.array([server.state == "active" for server in snapshot.servers])
     demand = Usage(*(_fill(*pair, running, samples) for pair in zip(measured, sizes, strict=True)))
+    if snapshot.host_use.memory.size or snapshot.resident is not None:
+        # Guests' own figures leave out their page cache, which moves with them.
+        cache_mb = (Samples(snapshot).servers_now[MEMORY] - demand.memory[:, -1]).clip(0)
+        most_mb = np.maximum(demand.memory, sizes[MEMORY, :, None])
+        demand = demand._replace(memory=np.minimum(demand.memory + cache_mb[:, None], most_mb))
     cloud = dataclasses.replace(
         snapshot,
         time=snapshot.time - timedelta(seconds=(samples - 1) * snapshot.interval),
         hosts=[replace(host, changed=None) for host in snapshot.hosts],
         migrations=(),
-        services=(),
+        services=[replace(service, stops=()) for service in snapshot.services],
+        resident=None,
     )
+    names = [service.name for service in snapshot.services]
+    rates = stack([service.rate[-samples:] for service in snapshot.services], names, "rate")
     overhead = [_overhead(snapshot, *pair) for pair in zip(snapshot.host_use, demand, strict=True)]
     warm_up = min(round(WARM_UP_S / snapshot.interval), samples // 4)
-    return Scenario(title, cloud, measured, demand, np.array(overhead), warm_up)
+    return Scenario(
+        title, cloud, measured, demand, np.array(overhead), last_columns(rates, samples), warm_up
+    )
 
 
 def from_trace(trace: Trace, host_count: int | None = None) -> Scenario:
@@ -130,6 +156,8 @@ def _overhead(snapshot: Snapshot, host_use: Floats, demand: Floats) -> Floats:
     """Judged since the last migration, when samples began to show today's placement."""
     quiet_s = min((snapshot.age(move.time) for move in snapshot.migrations), default=math.inf)
     count = int(np.clip(quiet_s / snapshot.interval, 1, demand.shape[1]))
+    if not host_use.size:
+        return np.zeros(len(snapshot.hosts))
     servers = np.array([snapshot.sum_by_host(column) for column in demand.T[-count:]]).T
     rest = np.ma.masked_invalid(last_columns(host_use, count) - servers)
     return np.ma.median(rest, axis=1).filled(0).clip(0)

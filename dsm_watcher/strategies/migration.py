@@ -2,9 +2,7 @@
 
 from typing import Any
 
-import msgspec
-
-from dsm.core.figures import outlook
+from dsm.core.figures import Thresholds, before_and_after
 from dsm.core.model.plan import Migrate, Park, Plan, Step
 from dsm.core.model.snapshot import Snapshot
 from dsm_watcher import recheck
@@ -52,7 +50,7 @@ class Balance(Strategy):
         return plan
 
     def indicators(self, snapshot: Snapshot, plan: Plan) -> dict[str, float]:
-        figures = outlook(snapshot, plan, **msgspec.structs.asdict(self.parameters))
+        figures = before_and_after(snapshot, plan, Thresholds.of(self.parameters))
         return {
             f"{name}_{when}": getattr(getattr(figures, when), name)
             for name in _FIGURES

@@ -17,12 +17,12 @@ class DefaultPolicies(Command):
     def test_a_small_cloud_gets_them_unless_policies_are_named(self):
         path = self.saved(hot_cloud())
         names, _ = self.compared(path, "--strategy=balance")
-        self.assertEqual(names, ["paper", "safe", "workload_balance", "workload_stabilization"])
+        self.assertEqual(names, ["safe", "workload_balance", "workload_stabilization"])
         self.assertEqual(self.compared(path, "--policy=safe")[0], ["safe"])
 
     def test_a_large_one_is_told_how_to_get_them(self):
         names, remarks = self.compared("--servers=700", "--strategy=balance")
-        self.assertEqual(names, ["paper", "safe"])
+        self.assertEqual(names, ["safe"])
         self.assertIn("Add --watcher", remarks)
 
     def test_their_failure_ends_the_command_only_if_they_were_asked_for(self):
@@ -31,5 +31,5 @@ class DefaultPolicies(Command):
         with mock.patch.object(strategy, "do_execute", side_effect=TypeError):
             names, remarks = self.compared(path)
             self.assertEqual(self.invoke("simulate", path, "--watcher").exit_code, 1)
-        self.assertEqual(names, ["paper", "safe"])
+        self.assertEqual(names, ["safe"])
         self.assertIn("vm_workload_consolidation failed on this cloud", remarks)

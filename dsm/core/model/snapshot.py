@@ -17,9 +17,12 @@ from dsm.core.model.plan import Note
 from dsm.core.model.records import Group, Host, Migration, Record, Server, Settings, Time
 from dsm.core.model.service import Service
 from dsm.core.model.usage import Indexes, Usage
+from dsm.core.reasons import Reason
+from dsm.core.reasons.base import WORDINGS
 
 VERSION = 1
 MAX_ITEMS = {"hosts": 100_000, "servers": 2_000_000}
+FIRST_YEAR, LAST_YEAR, MAX_YEARS = 1900, 3000, 100
 NO_HOST = -1
 
 
@@ -80,6 +83,26 @@ class Snapshot:
         """Seconds from `moment` to the snapshot."""
         return (self.time - moment).total_seconds()
 
+    def name_of(self, subject: str) -> str:
+        """The name of the server or project with this id, if it has one."""
+        return self._names.get(subject, subject)
+
+    def word(self, reason: Reason | str) -> str:
+        """A reason for people, with names in place of ids."""
+        return str(self._named(reason))
+
+    @functools.cached_property
+    def _names(self) -> dict[str, str]:
+        projects = {s.project: s.project_name for s in self.servers if s.project and s.project_name}
+        return projects | {server.id: server.label for server in self.servers}
+
+    def _named(self, detail: Any) -> Any:
+        if isinstance(detail, Reason):
+            return Reason(detail.code, {k: self._named(v) for k, v in detail.details.items()})
+        if isinstance(detail, list | tuple):
+            return [self._named(item) for item in detail]
+        return self.name_of(detail) if isinstance(detail, str) else detail
+
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> "Snapshot":
         _check_outline(data)
@@ -93,12 +116,19 @@ class Snapshot:
         del fields["version"]
         ids = [server.id for server in document.servers]
         resident = usage.stack(server_series.pop("resident"), ids, "resident")
-        return cls(
+        for server in document.servers:
+            _restore(server.why_fixed, server.id)
+            _restore(server.why_kept, server.id)
+        for note in document.notes:
+            _restore(note.reason, f"The note on {note.subject}")
+        snapshot = cls(
             **fields,
             host_use=_usage(host_series, [host.name for host in document.hosts]),
             server_use=_usage(server_series, ids),
             resident=resident if resident.size else None,
         )
+        _check_dates(snapshot)
+        return snapshot
 
     def to_dict(self) -> dict[str, Any]:
         """Plain data, as JSON would hold it."""
@@ -146,6 +176,42 @@ def _check_outline(data: Any) -> None:
             raise InvalidInput(f"The snapshot's `{key}` must be a list of objects.")
         if len(items) > limit:
             raise InvalidInput(f"The snapshot has {len(items):,} {key}; the limit is {limit:,}.")
+
+
+def _check_dates(snapshot: Snapshot) -> None:
+    """Strategies count days back and forth from these, which must not leave the calendar."""
+    if not FIRST_YEAR <= snapshot.time.year <= LAST_YEAR:
+        raise InvalidInput(
+            f"The snapshot's `time` is in the year {snapshot.time.year}, and must be from "
+            f"{FIRST_YEAR} to {LAST_YEAR}."
+        )
+    samples = max(meter.shape[1] for meter in (*snapshot.host_use, *snapshot.server_use))
+    if (years := samples * snapshot.interval / (365 * 86400)) > MAX_YEARS:
+        raise InvalidInput(f"The snapshot's series span {years:,.0f} years. Check its `interval`.")
+
+
+def _restore(reason: Reason | str | None, owner: str) -> None:
+    """Make reasons again of those nested in a stored one, and see that all can be worded."""
+
+    def restored(detail: Any) -> Any:
+        if isinstance(detail, dict):
+            detail = msgspec.convert(detail, Reason)
+            _restore(detail, owner)
+        return [restored(item) for item in detail] if isinstance(detail, list) else detail
+
+    if not isinstance(reason, Reason):
+        return
+    if reason.code not in WORDINGS:
+        raise InvalidInput(f"{owner}: this release of DSM knows no reason {reason.code!r}.")
+    try:
+        reason.details.update({name: restored(value) for name, value in reason.details.items()})
+        str(reason)
+    except InvalidInput:
+        raise
+    except KeyError as error:
+        raise InvalidInput(f"{owner}: reason {reason.code!r} lacks the detail {error}.") from None
+    except (msgspec.ValidationError, ValueError, TypeError, OverflowError, RecursionError):
+        raise InvalidInput(f"{owner}: reason {reason.code!r} has a wrong kind of detail.") from None
 
 
 def _split_off_series(

@@ -36,7 +36,9 @@ def stack(series: Sequence[Any], owners: Sequence[str], meter: str) -> Floats:
     """Line series of any lengths up at their last sample. The result may share their memory."""
     try:
         lengths = _lengths(series)
-        _check_size(lengths, owners, meter)
+        if len(series):
+            longest = f"{owners[lengths.argmax()]}'s `{meter}`"
+            check_samples(len(series), int(lengths.max()), int(lengths.sum()), longest)
         return _matrix(series, lengths)
     except InvalidInput:
         raise
@@ -47,7 +49,13 @@ def stack(series: Sequence[Any], owners: Sequence[str], meter: str) -> Floats:
         ) from None
 
 
-def check_samples(rows: int, width: int) -> None:
+def check_samples(rows: int, width: int, given: int | None = None, longest: str = "") -> None:
+    """Refuse a matrix that is too large, in itself or for the samples that were `given`."""
+    if given is not None and rows * width > max(SMALL_MATRIX, MAX_PADDING * given):
+        raise InvalidInput(
+            f"{longest or 'The history'} spans {width:,} samples, and most of the {rows:,} series "
+            "have far fewer. Shorten it, or give them all the same length."
+        )
     if rows * width > MAX_SAMPLES:
         raise InvalidInput(
             f"{rows:,} series of {width:,} samples pass the limit of {MAX_SAMPLES:,} samples. "
@@ -78,16 +86,6 @@ def _lengths(series: Sequence[Any]) -> Indexes:
     if not set(map(type, series)) <= {list, tuple, np.ndarray}:
         raise TypeError
     return np.fromiter(map(len, series), np.intp, len(series))
-
-
-def _check_size(lengths: Indexes, owners: Sequence[str], meter: str) -> None:
-    width = int(lengths.max(initial=0))
-    if len(lengths) * width > max(SMALL_MATRIX, MAX_PADDING * int(lengths.sum())):
-        raise InvalidInput(
-            f"{owners[lengths.argmax()]} has {width:,} `{meter}` samples, and the other "
-            f"{len(lengths) - 1:,} far fewer. Give them all about the same length of history."
-        )
-    check_samples(len(lengths), width)
 
 
 def _matrix(series: Sequence[Any], lengths: Indexes) -> Floats:

@@ -6,9 +6,11 @@ from typing import Any, NamedTuple
 import jinja2
 import numpy as np
 
-from dsm.core.figures import Outlook
+from dsm.core.figures import BeforeAndAfter
 from dsm.core.model.plan import Migrate, Plan, Resize
+from dsm.core.model.records import Settings
 from dsm.core.model.snapshot import Snapshot
+from dsm.core.wording import printable
 from dsm.report import wording
 from dsm.report.html import pictures
 from dsm.simulation import experiment
@@ -17,7 +19,12 @@ from dsm.simulation.replay import Run, Summary
 from dsm.simulation.scenario import Scenario
 
 _TEMPLATES = jinja2.Environment(
-    loader=jinja2.PackageLoader(__package__), autoescape=True, trim_blocks=True, lstrip_blocks=True
+    loader=jinja2.PackageLoader(__package__),
+    autoescape=True,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    # Markup is the template's own.
+    finalize=lambda value: printable(value) if type(value) is str else value,
 )
 
 
@@ -28,7 +35,9 @@ class _Card(NamedTuple):
     gain: float = 0  # Its sign colours the card.
 
 
-def plan_page(snapshot: Snapshot, title: str, plan: Plan, outlook: Outlook, hot: float) -> str:
+def plan_page(
+    snapshot: Snapshot, title: str, plan: Plan, effect: BeforeAndAfter, hot: float
+) -> str:
     names = [host.name for host in snapshot.hosts]
     legend = {"Before": pictures.GREY, "After": pictures.GREEN}
     past = {
@@ -43,8 +52,8 @@ def plan_page(snapshot: Snapshot, title: str, plan: Plan, outlook: Outlook, hot:
         if shares.size
     ]
     ranked = {
-        "CPU, %": [-np.sort(-100 * one.cpu_share) for one in outlook],
-        "Memory, %": [-np.sort(-100 * one.memory_share) for one in outlook],
+        "CPU, %": [-np.sort(-100 * one.cpu_share) for one in effect],
+        "Memory, %": [-np.sort(-100 * one.memory_share) for one in effect],
     }
     charts = pictures.charts(
         np.arange(1, len(names) + 1, dtype=float), "hosts, busiest first", ranked, legend.values()
@@ -52,8 +61,8 @@ def plan_page(snapshot: Snapshot, title: str, plan: Plan, outlook: Outlook, hot:
     return _render(
         command="plan",
         subject=f"{title}: {wording.size_of(snapshot)}, at {snapshot.time:%Y-%m-%d %H:%M %Z}",
-        headline=wording.plan_summary(plan),
-        cards=_resize_cards(snapshot, plan) or _migration_cards(plan, outlook),
+        headline=wording.plan_summary(snapshot, plan),
+        cards=_resize_cards(snapshot, plan) or _migration_cards(snapshot, plan, effect),
         heat_title="Each host's load up to now",
         heat_maps=heat_maps,
         hot=hot,
@@ -61,7 +70,7 @@ def plan_page(snapshot: Snapshot, title: str, plan: Plan, outlook: Outlook, hot:
         chart_title="Before and after the plan",
         charts=charts,
         legend=legend,
-        tables=wording.plan_tables(snapshot, plan, outlook),
+        tables=wording.plan_tables(snapshot, plan, effect),
         method="Nothing was changed. Load after the plan is the newest samples, moved with their "
         "servers. A parked host saves energy only if it is powered off.",
     )
@@ -98,11 +107,11 @@ def simulation_page(
             for name, run in runs.items()
         ],
         hot=hot,
-        grey="off",
+        grey="parked",
         chart_title="Over time",
         charts=pictures.charts(hours, "hours", lines, legend.values()),
         legend=legend,
-        method=_method(costs),
+        method=_method(scenario.cloud.settings, costs),
     )
 
 
@@ -125,19 +134,22 @@ def experiment_page(runs: Mapping[str, Sequence[Run]]) -> str:
         chart_title="The paper's two figures",
         charts=pictures.charts(minutes, "minutes", lines, legend.values()),
         legend=legend,
-        method=_method(experiment.COSTS),
+        method=_method(experiment.SETTINGS, experiment.COSTS),
     )
 
 
-def _migration_cards(plan: Plan, outlook: Outlook) -> list[_Card]:
-    before, after = outlook
-    old_kwh, new_kwh = (one.watts * 24 / 1000 for one in outlook)
+def _migration_cards(snapshot: Snapshot, plan: Plan, effect: BeforeAndAfter) -> list[_Card]:
+    before, after = effect
+    old_kwh, new_kwh = (one.watts * 24 / 1000 for one in effect)
+    energy = _saving("Energy", old_kwh, new_kwh, " kWh", "a day")
+    if (before.powered == after.powered).all():
+        energy = _Card("Energy", f"{new_kwh:,.0f} kWh", "a day; no host is powered off or on")
     cooled = before.hot_hosts - after.hot_hosts
     return [
-        _saving("Energy", old_kwh, new_kwh, " kWh", "a day"),
+        energy,
         _saving("Hosts", before.hosts_in_use, after.hosts_in_use, "", "awake"),
         _Card("Hot hosts", f"{after.hot_hosts:,}", f"against {before.hot_hosts:,}", cooled),
-        _Card("Migrations", f"{len(plan.of(Migrate)):,}", "all live"),
+        _Card("Migrations", f"{len(plan.of(Migrate)):,}", wording.expected_cost(snapshot, plan)),
     ]
 
 
@@ -157,7 +169,7 @@ def _resize_cards(snapshot: Snapshot, plan: Plan) -> list[_Card]:
 def _simulation_cards(result: Summary, baseline: Summary) -> list[_Card]:
     relief = round(baseline.overload - result.overload, 4)
     return [
-        _saving("Energy", baseline.kwh, result.kwh, " kWh", "used"),
+        _saving("Energy", baseline.kwh, result.kwh, " kWh", "used with parked hosts off"),
         _saving("Hosts", baseline.hosts_awake, result.hosts_awake, "", "awake"),
         _Card("Overload", f"{result.overload:.2%}", f"against {baseline.overload:.2%}", relief),
         _Card("Migrations", f"{result.migrations:,}", f"{result.refused_steps:,} steps refused"),
@@ -172,13 +184,12 @@ def _saving(what: str, old: float, new: float, unit: str, detail: str) -> _Card:
     )
 
 
-def _method(costs: Costs) -> str:
+def _method(settings: Settings, costs: Costs) -> str:
     return (
         "Overload is the share of occupied hosts' time past the CPU or memory threshold. Unserved "
         "CPU is demand that found no free core. Refused steps broke Nova's rules, and were "
         "skipped. Balance degree is the standard deviation of awake hosts' load: lower is more "
-        f"even. A migration takes {costs.copy_s_per_gb:g} s for each GB, and {costs.copy_cores:g} "
-        f"CPU at each end. A parked host draws nothing, and takes {costs.wake_s:g} s to wake."
+        f"even. {wording.assumptions(settings, costs)}"
     )
 
 

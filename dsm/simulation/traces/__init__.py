@@ -1,6 +1,5 @@
 """Read a trace from a file, a folder or a tar archive."""
 
-import io
 import lzma
 import re
 import tarfile
@@ -11,11 +10,12 @@ from typing import IO, NamedTuple
 
 from dsm.core.errors import InvalidInput
 from dsm.core.wording import some
-from dsm.reading import blaming, check_size
+from dsm.reading import blaming, check_size, read_text
 from dsm.simulation.traces import formats
+from dsm.simulation.traces.formats import CPU_UNITS
 from dsm.simulation.traces.trace import Recording, Trace, assemble
 
-__all__ = ["Trace", "read"]
+__all__ = ["CPU_UNITS", "Trace", "read"]
 
 MAX_FILE_MIB = 512  # A longer trace can be a folder of files.
 _NOT_DATA = re.compile(r"(^|/)(\.[^./]|__MACOSX|README|LICEN[CS]E|TERMS)", re.IGNORECASE)
@@ -27,20 +27,20 @@ class _File(NamedTuple):
     open: Callable[[], IO[bytes]]
 
 
-def read(path: Path, folder: str | None = None) -> Trace:
+def read(path: Path, folder: str | None = None, cpu_unit: str | None = None) -> Trace:
     """Where `path` holds several folders, as PlanetLab's days, read `folder` or else the first."""
     with blaming(path):
         if path.is_dir():
             files = [_on_disk(one, path) for one in path.rglob("*") if one.is_file()]
-            return _read_folder(path.resolve().name, files, folder)
+            return _read_folder(path.resolve().name, files, folder, cpu_unit)
         if not {".tar", ".tgz"} & set(path.suffixes):
             if folder:
                 raise InvalidInput(f"It is one file, and has no folder {folder}.")
-            return assemble(path.name, _parse(_on_disk(path, path.parent), 0))
+            return assemble(path.name, _parse(_on_disk(path, path.parent), 0, cpu_unit))
         try:
             with tarfile.open(path) as tar:
                 files = [_archived(member, tar) for member in tar if member.isfile()]
-                return _read_folder(path.name, files, folder)
+                return _read_folder(path.name, files, folder, cpu_unit)
         except (tarfile.TarError, EOFError, lzma.LZMAError, zlib.error):
             raise InvalidInput("The archive is damaged or cut short.") from None
 
@@ -53,7 +53,7 @@ def _archived(member: tarfile.TarInfo, tar: tarfile.TarFile) -> _File:
     return _File(PurePath(member.name), member.size, lambda: tar.extractfile(member))  # type: ignore[arg-type,return-value]
 
 
-def _read_folder(title: str, files: list[_File], wanted: str | None) -> Trace:
+def _read_folder(title: str, files: list[_File], wanted: str | None, cpu_unit: str | None) -> Trace:
     files = [file for file in files if not _NOT_DATA.search(file.path.as_posix())]
     folders = sorted({file.path.parent for file in files})
     if not folders:
@@ -67,7 +67,7 @@ def _read_folder(title: str, files: list[_File], wanted: str | None) -> Trace:
     # In the archive's own order, since going back in a compressed one starts it over.
     for file in files:
         with blaming(file.path):
-            for recording in _parse(file, numbers[file.path]):
+            for recording in _parse(file, numbers[file.path], cpu_unit):
                 if recordings.setdefault(recording.name, recording) is not recording:
                     raise InvalidInput(f"Server {recording.name} is in another file too.")
     if len(folders) > 1:
@@ -75,7 +75,8 @@ def _read_folder(title: str, files: list[_File], wanted: str | None) -> Trace:
     return assemble(title, [recordings[name] for name in sorted(recordings)])
 
 
-def _parse(file: _File, number: int) -> list[Recording]:
+def _parse(file: _File, number: int, cpu_unit: str | None) -> list[Recording]:
     check_size(file.size, MAX_FILE_MIB)
-    with io.TextIOWrapper(file.open(), encoding="utf-8-sig") as stream:
-        return formats.parse(stream.read(), file.path.name, number)
+    with file.open() as stream:
+        text = read_text(stream, MAX_FILE_MIB).replace("\r\n", "\n").replace("\r", "\n")
+    return formats.parse(text, file.path.name, number, cpu_unit)

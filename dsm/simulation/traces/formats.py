@@ -8,10 +8,11 @@ import numpy as np
 
 from dsm.core.errors import InvalidInput
 from dsm.core.model.usage import Floats
-from dsm.simulation.traces.table import Table
+from dsm.simulation.traces.sheet import Sheet
 from dsm.simulation.traces.trace import MB_PER_VCPU, PUBLISHED_INTERVAL_S, Recording, usual_vcpus
 
 MOST_LIKELY_CORES = 64
+CPU_UNITS = ("cores", "percent", "fraction")
 _SYNONYMS = {
     **dict.fromkeys(("timestamp", "date", "datetime"), "time"),
     **dict.fromkeys(("vm", "instance", "server_id"), "server"),
@@ -20,17 +21,19 @@ _SYNONYMS = {
 }
 
 
-def parse(text: str, name: str, number: int) -> list[Recording]:
+def parse(text: str, name: str, number: int, cpu_unit: str | None = None) -> list[Recording]:
     """`number` counts the files of a trace, to vary the sizes of servers that have none."""
-    if not text.strip():
-        raise InvalidInput("The file is empty.")
-    recordings = _bitbrains(text, name)
+    recordings = _bitbrains_or_materna(text, name)
     if recordings is None:
         recordings = _plain_csv(text) or _percentages(text, name, usual_vcpus(number))
     if recordings is None:
+        recordings = _grafana(text, cpu_unit)
+    elif cpu_unit:
+        raise InvalidInput("--cpu-unit applies only to a CSV with a column for each server.")
+    if recordings is None:
         raise InvalidInput(
-            "Expected a CSV with the columns `time`, `server` and `cpu`, "
-            "or a PlanetLab, Google or Bitbrains file."
+            "Expected a CSV with the columns `time`, `server` and `cpu`, or `time` and one for "
+            "each server, or a PlanetLab, Google, Bitbrains or Materna file."
         )
     return recordings
 
@@ -56,23 +59,24 @@ def _percentages(text: str, name: str, vcpus: int) -> list[Recording] | None:
     return [Recording(name, vcpus, memory_mb, times, cpu * vcpus, used_mb)]
 
 
-def _bitbrains(text: str, name: str) -> list[Recording] | None:
+def _bitbrains_or_materna(text: str, name: str) -> list[Recording] | None:
     """A server that was resized keeps its largest size. One that never had any is left out."""
     columns = ("cpu_cores", "cpu_usage_percent", "memory_capacity_provisioned_kb")
-    if (table := Table.find(text, ("timestamp_ms", "memory_usage_kb", *columns))) is None:
+    synonyms = dict.fromkeys(("timestamp", "timestamp_ms"), "time")
+    if (table := Sheet.find(text, ("time", "memory_usage_kb", *columns), synonyms)) is None:
         return None
     cores, percent, capacity_kb = map(table.numbers, columns)
     vcpus, memory_mb = _largest(cores), round(_largest(capacity_kb) / 1024)
     if not (vcpus and memory_mb):
         return []
-    times, used_mb = table.seconds("timestamp_ms"), table.numbers("memory_usage_kb") / 1024
+    times, used_mb = table.seconds("time"), table.numbers("memory_usage_kb") / 1024
     cpu = np.minimum(percent / 100, 1) * cores
     resized = bool(np.ptp(cores) or np.ptp(capacity_kb))
     return [Recording(name.removesuffix(".csv"), vcpus, memory_mb, times, cpu, used_mb, resized)]
 
 
 def _plain_csv(text: str) -> list[Recording] | None:
-    if (table := Table.find(text, ("time", "server"), _SYNONYMS)) is None:
+    if (table := Sheet.find(text, ("time", "server"), _SYNONYMS)) is None:
         return None
     if not {"cpu", "cpu_percent"} & set(table.names):
         raise InvalidInput("The header needs a `cpu` (cores busy) or a `cpu_percent` column.")
@@ -105,14 +109,36 @@ def _plain_csv(text: str) -> list[Recording] | None:
     return recordings
 
 
-def _use(table: Table, meter: str, length: int) -> tuple[Floats, bool]:
+def _grafana(text: str, unit: str | None) -> list[Recording] | None:
+    """The time, and then each server's CPU under its name."""
+    table = Sheet.find(text, ("time",), _SYNONYMS)
+    if table is None or table.names[0] != "time" or {"cpu", "cpu_percent"} & set(table.names):
+        return None
+    table.names[1:] = table.titles[1:]
+    times, recordings = table.seconds("time"), []
+    for number, server in enumerate(sorted(filter(None, table.names[1:]))):
+        values, in_percent = _use(table, server, len(times))
+        if not (in_percent or unit or np.isnan(values).all()):
+            cause = f"has no unit. Give --cpu-unit, one of {', '.join(CPU_UNITS)}"
+            table.refuse(server, np.isnan(values).argmin(), cause)
+        if unit == "cores" and not in_percent:
+            vcpus, cores = _power_of_two(_largest(values)), values
+        else:
+            vcpus = usual_vcpus(number)
+            cores = values * vcpus / (100 if in_percent or unit == "percent" else 1)
+        unmeasured = np.full(len(times), np.nan)
+        recordings.append(Recording(server, vcpus, vcpus * MB_PER_VCPU, times, cores, unmeasured))
+    return recordings or None
+
+
+def _use(table: Sheet, meter: str, length: int) -> tuple[Floats, bool]:
     """A meter's column, and whether it is in percent."""
     if meter in table.names:
         return table.numbers(meter), any(cell.endswith("%") for cell in table.texts(meter))
     return _optional(table, f"{meter}_percent", length), True
 
 
-def _optional(table: Table, name: str, length: int) -> Floats:
+def _optional(table: Sheet, name: str, length: int) -> Floats:
     return table.numbers(name) if name in table.names else np.full(length, np.nan)
 
 

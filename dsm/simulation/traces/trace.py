@@ -1,13 +1,15 @@
 """What some servers used over time, whatever file it came from."""
 
 from collections.abc import Sequence
+from datetime import datetime, timezone
 from typing import NamedTuple
 
 import numpy as np
 
 from dsm.core.errors import InvalidInput
-from dsm.core.model.usage import MAX_SAMPLES, Floats
+from dsm.core.model.usage import Floats, check_samples
 
+START = datetime(2001, 1, 1, tzinfo=timezone.utc)  # A Monday, from which every trace is replayed.
 PUBLISHED_INTERVAL_S = 300
 # For traces that record shares and no sizes.
 VCPU_MIX = (2, 4, 8, 4, 16, 8)
@@ -67,7 +69,7 @@ def assemble(title: str, recordings: Sequence[Recording]) -> Trace:
     if width > 10 * len(moments):
         gap_hours = np.diff(moments).max() / 3600
         raise InvalidInput(f"It has no samples for {gap_hours:,.0f} h. Look for a mistyped date.")
-    check_samples(len(recordings), width)
+    check_samples(len(recordings), width, sum(len(one.times) for one in recordings))
 
     def on_clock(times: Floats, values: Floats, size: float) -> Floats:
         known = ~np.isnan(values)
@@ -86,11 +88,3 @@ def assemble(title: str, recordings: Sequence[Recording]) -> Trace:
         np.array([on_clock(one.times, one.memory, one.memory_mb) for one in recordings]),
         frozenset(one.name for one in recordings if one.resized),
     )
-
-
-def check_samples(rows: int, width: int) -> None:
-    if rows * width > MAX_SAMPLES:
-        raise InvalidInput(
-            f"{rows:,} series of {width:,} samples pass the limit of {MAX_SAMPLES:,} samples. "
-            "Use a shorter time."
-        )

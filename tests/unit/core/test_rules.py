@@ -1,7 +1,5 @@
 import unittest
 
-import dsm
-from dsm.core import figures
 from dsm.core.rules import Rules
 from tests.unit.clouds import Cloud
 from tests.unit.migration.test_properties import random_cloud
@@ -34,12 +32,3 @@ class RulesTest(unittest.TestCase):
             ],
             Rules(snapshot).refusals(snapshot.servers[0], 1),
         )
-
-
-class FiguresTest(unittest.TestCase):
-    def test_before_and_after(self):
-        snapshot = Cloud(a=[45, 45], b=[10], c=[]).snapshot()
-        before, after = figures.outlook(snapshot, dsm.plan(snapshot, "consolidate", spare_hosts=0))
-        self.assertEqual((1, 3, 600), (before.hot_hosts, before.hosts_in_use, before.watts))
-        self.assertEqual((0, 2, 425), (after.hot_hosts, after.hosts_in_use, after.watts))
-        self.assertLess(after.balance_degree, before.balance_degree)

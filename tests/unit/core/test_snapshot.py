@@ -108,12 +108,43 @@ class SnapshotTest(unittest.TestCase):
             self.data["servers"][1]["cpu"] = np.array(series)
             self.assert_refused("a1", "`cpu`")
 
+    def test_times_near_the_ends_of_the_calendar(self):
+        for year in "0001", "9999":
+            self.data["time"] = f"{year}-01-01T00:00:00Z"
+            self.assert_refused(f"year {int(year)}")
+        self.data.update(time="2026-01-01T00:00:00Z", interval=86400)
+        self.data["servers"][0]["cpu"] = [1] * 365_000
+        self.assert_refused("span 1,000 years")
+
+    def test_a_reason_that_cannot_be_worded(self):
+        for reason, cause in (
+            ({"code": "novel"}, "no reason 'novel'"),
+            ({"code": "wrong_state"}, "lacks the detail 'state'"),
+            ({"code": "no_room", "details": {"short": "x", "resource": "y"}}, "wrong kind"),
+            ({"code": "stated", "details": {"text": [{"code": "novel"}]}}, "no reason 'novel'"),
+            ({"code": "stated", "details": {"text": {"a": 1}}}, "wrong kind"),
+        ):
+            self.data["notes"] = [{"subject": "b", "reason": reason}]
+            self.assert_refused("note on b", cause)
+            self.data["notes"], self.data["servers"][1]["why_fixed"] = [], reason
+            self.assert_refused("a1", cause)
+            del self.data["servers"][1]["why_fixed"]
+
+    def test_a_nested_reason_is_read_back_and_worded_with_names(self):
+        inner = {"code": "not_empty", "details": {"servers": ["a0", "a1"]}}
+        outer = {"code": "stated", "details": {"text": inner}}
+        self.data["notes"] = [{"subject": "a", "reason": outer}]
+        self.data["servers"][0]["name"] = "web"
+        snapshot = dsm.Snapshot.from_dict(self.data)
+        self.assertEqual(snapshot.word(snapshot.notes[0].reason), "it holds web, a1")
+        self.assertEqual(snapshot.to_dict()["notes"], self.data["notes"])
+
     def test_past_the_limits(self):
         self.data["hosts"] *= 50_001
         self.assert_refused("limit is 100,000")
         self.data = Cloud(a=[1] * 600).data()
         self.data["servers"][0]["cpu"] = [1] * 500_000
-        self.assert_refused("a0 has 500,000 `cpu` samples")
+        self.assert_refused("a0's `cpu` spans 500,000 samples")
         self.data = Cloud(a=[1] * 600).data()
         for server in self.data["servers"]:
             server["cpu"] = np.broadcast_to(1.0, 500_000)

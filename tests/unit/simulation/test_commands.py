@@ -10,6 +10,7 @@ import numpy as np
 from matplotlib import image
 
 import dsm
+from dsm import reading
 from dsm.cli.main import COMMANDS, main
 from dsm.report.html import pictures
 from tests.unit.simulation.base import Command, cloud, host, hot_cloud, server
@@ -48,6 +49,7 @@ class Plan(Command):
         path = self.write("cloud.json", "\ufeff" + json.dumps(hot_cloud()))
         result = json.loads(self.output("plan", path, "--json", "-p", "seed=3"))
         before, after = result.pop("before"), result.pop("after")
+        self.assertGreater(result.pop("seconds"), 0)
         plan = dsm.plan(dsm.Snapshot.from_dict(hot_cloud()), "balance", seed=3)
         self.assertEqual(result, plan.to_dict())
         self.assertEqual((before["hot_hosts"], after["hot_hosts"]), (1, 0))
@@ -55,7 +57,7 @@ class Plan(Command):
 
     def test_text(self):
         text = self.output("plan", self.saved(hot_cloud()))
-        self.assertRegex(text, r"migrate s\d from a to b +\w")
+        self.assertRegex(text, r"migrate s\d from a to b +\S")
         self.assertRegex(text, r"a +90% +60%")
 
     def test_every_strategy_reports_on_an_empty_and_an_unmeasured_cloud(self):
@@ -79,6 +81,15 @@ class Plan(Command):
         self.assert_refused("Try upper_threshold", "plan", path, "-p", "uper_threshold=1")
         self.assert_refused("must end in .html", "plan", path, "--report", path)
         self.assert_refused("no folder", "plan", path, "--report", self.folder / "no/x.html")
+
+    def test_a_name_cannot_break_an_error_line(self):
+        path = self.saved(cloud([host("a")], [server("s\n\x1b[2J", "a")] * 2))
+        self.assert_refused(r"server s  \[2J 2 times", "plan", path)
+
+    def test_a_file_with_no_end(self):
+        self.assert_refused("/dev/zero: It is not UTF-8 text", "plan", "/dev/zero")
+        with self.assertRaisesRegex(dsm.InvalidInput, "limit of 1 MiB"):
+            reading.read_text(io.BytesIO(b" " * 2**22), 1)
 
 
 class Explain(Command):
@@ -131,12 +142,16 @@ class Simulate(Command):
     def test_a_snapshots_own_history(self):
         text = self.simulate(self.saved(hot_cloud()), "-s", "balance", "--json")
         results = json.loads(text)["policies"]
-        self.assertEqual(list(results), ["nothing", "paper", "safe"])
+        self.assertEqual(list(results), ["nothing", "safe"])
         self.assertEqual((results["nothing"]["overload"], results["safe"]["overload"]), (0.5, 0))
 
     def test_the_time_before_the_first_sample_is_not_replayed(self):
         data = cloud([host("a")], [server("s", "a", cpu=[None] * 240 + [1] * 48)])
         self.assertRegex(self.simulate(self.saved(data)), r"(?s), 3 h scored.*stays at 0.0%")
+
+    def test_it_says_what_it_assumes(self):
+        text = self.simulate(self.saved(hot_cloud()), "--wake-s=30", "--copy-s-per-gb=7")
+        self.assertRegex(text, "Assumed: a parked host is powered off.* in 30 s.* 7 s for each GB")
 
     def test_a_csv_cut_short(self):
         rows = "".join(f"{hour * 3600},a,1\n" for hour in range(100))
@@ -168,6 +183,7 @@ class Reports(Command):
             page = report.read_text("utf-8")
             self.assertIn("&lt;script&gt;[red]$x$", page)
             self.assertNotIn("<script", page)
+            self.assertNotIn("\x1b", page)
             self.assertEqual(set(re.findall(r'(?:src|href)="(\w*)', page)), {"data"})
 
     def test_a_plan_leads_with_its_result(self):

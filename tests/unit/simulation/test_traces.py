@@ -52,6 +52,31 @@ class PublishedFormats(WithFiles):
         self.assertEqual((trace.vcpus[0], trace.memory_mb[0], trace.memory[0, 0]), (4, 2048, 1024))
         assert_allclose(trace.cpu, [[1, 0.4, 2, np.nan, 2]])
 
+    def test_materna_has_dates_with_the_day_first_and_decimal_commas(self):
+        header = BITBRAINS.replace(" [ms]", "").replace("\t", "")
+        rows = ("01.11.2015 23:55:00", "12,5"), ("02.11.2015 00:00:00", "50")
+        lines = [f'"{time}";"4";"{use}";"2097152";"1048576"\n' for time, use in rows]
+        trace = traces.read(self.write("01.csv", header + "".join(lines)))
+        self.assertEqual((trace.interval, trace.names, trace.memory_mb[0]), (300, ["01"], 2048))
+        assert_allclose(trace.cpu, [[0.5, 2]])
+
+    def test_grafana_has_a_column_for_each_server(self):
+        text = (
+            '\ufeff"Time","Web-1","{vm=""db"", az=""1""}"\r\n'
+            "2026-03-20 12:00:00,25.0%,50%\r\n2026-03-20 12:01:00,undefined,100%\r\n"
+        )
+        trace = traces.read(self.write("panel.csv", text))
+        self.assertEqual((trace.interval, trace.names), (60, ["Web-1", '{vm="db", az="1"}']))
+        assert_allclose(trace.cpu_share, [[0.25, np.nan], [0.5, 1]])
+
+    def test_grafanas_plain_numbers_need_a_unit(self):
+        path = self.write("panel.csv", "Time,a\n1774008000000,0.5\n1774008060000,0.75\n")
+        with self.assertRaisesRegex(InvalidInput, "Line 2: `a` '0.5' has no unit"):
+            traces.read(path)
+        assert_allclose(traces.read(path, cpu_unit="cores").cpu, [[0.5, 0.75]])
+        assert_allclose(traces.read(path, cpu_unit="fraction").cpu_share, [[0.5, 0.75]])
+        assert_allclose(traces.read(path, cpu_unit="percent").cpu_share, [[0.005, 0.0075]])
+
     def test_a_bad_line_or_archive_is_named(self):
         self.write("day/a", "1\n2\nx\n")
         with self.assertRaisesRegex(InvalidInput, "day: a: Line 3: 'x'"):
@@ -109,6 +134,11 @@ class PlainCsv(WithFiles):
             with self.subTest(cause), self.assertRaisesRegex(InvalidInput, f"load.csv: {cause}"):
                 traces.read(self.write("load.csv", text))
 
+    def test_one_long_recording_among_many_short_ones(self):
+        rows = [f"{60 * n},long,1\n" for n in range(2500)] + [f"0,s{n},1\n" for n in range(2500)]
+        with self.assertRaisesRegex(InvalidInput, "spans 2,500 samples"):
+            traces.read(self.write("load.csv", "time,server,cpu\n" + "".join(rows)))
+
     def test_another_encoding_or_too_large_a_file(self):
         path = self.write("load.csv", CSV.replace("db", "dé"), "cp1252")
         with self.assertRaisesRegex(InvalidInput, "Line 3 is not UTF-8"):
@@ -126,3 +156,7 @@ class Generator(WithFiles):
         self.assertFalse(np.array_equal(trace.cpu, generate(200, 1, seed=4).cpu))
         self.assertGreater(trace.cpu[:, 14 * 12].sum(), 1.5 * trace.cpu[:, 2 * 12].sum())
         self.assertLessEqual(max(trace.cpu_share.max(), trace.memory_share.max()), 1)
+
+    def test_weekends_are_quiet(self):
+        days = generate(200, 7).cpu.sum(axis=0).reshape(7, -1).sum(axis=1)
+        self.assertLess(days[5:].max(), 0.9 * days[:5].min())

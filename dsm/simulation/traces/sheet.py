@@ -1,5 +1,6 @@
 """A table as people and spreadsheets save it: find its header, and read numbers and times."""
 
+import contextlib
 import csv
 import functools
 import io
@@ -7,7 +8,7 @@ import itertools
 import re
 from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime, timezone
-from typing import NoReturn
+from typing import NamedTuple, NoReturn
 
 import dateutil.parser
 import numpy as np
@@ -16,24 +17,31 @@ from dsm.core.errors import InvalidInput
 from dsm.core.model.usage import Floats
 
 HEADER_WITHIN_LINES = 30
-MISSING = {"", "-", "na", "n/a", "#n/a", "nan", "none", "null"}
+MISSING = {"", "-", "na", "n/a", "#n/a", "nan", "none", "null", "undefined"}
 _DECIMAL_COMMA = re.compile(r"-?(0,\d+|[\d.]+,(\d{1,2}|\d{4,})|\d{4,},\d+|[\d.]+\.\d{3},\d+)")
 _THOUSANDS_POINT = re.compile(r"(?<=\d)(?<!^0)\.(?=\d{3}(\D|$))")
 _ANY_DAY = datetime(2000, 1, 1)  # For times with no date.
 _DAY_AND_MONTH = re.compile(r"(\d{1,2})[-/.](\d{1,2})[-/.]\d")
 
 
-class Table:
+class _Header(NamedTuple):
+    line: int
+    delimiter: str
+    titles: list[str]  # As they are written.
+    names: list[str]
+
+
+class Sheet:
     """Columns are known by their names in lower case, as in `cpu_usage_percent`."""
 
-    def __init__(self, text: str, delimiter: str, header_line: int, names: list[str]) -> None:
-        self.names = names
-        reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
+    def __init__(self, text: str, header: _Header) -> None:
+        self.names, self.titles = header.names, header.titles
+        reader = csv.reader(io.StringIO(text), delimiter=header.delimiter, skipinitialspace=True)
         try:
             rows = [
                 (reader.line_num, row)
                 for row in reader
-                if reader.line_num > header_line and "".join(row).strip()
+                if reader.line_num > header.line and "".join(row).strip()
             ]
         except csv.Error as error:
             raise InvalidInput(f"Line {reader.line_num}: {error}.") from None
@@ -41,7 +49,7 @@ class Table:
             raise InvalidInput("There are no rows under the header.")
         self._lines = [line for line, _ in rows]
         self._rows = [row for _, row in rows]
-        width = max(n for n, name in enumerate(names, 1) if name)
+        width = max(n for n, name in enumerate(self.titles, 1) if name)
         for line, row in rows:
             if len(row) < width or any(map(str.strip, row[width:])):
                 raise InvalidInput(f"Line {line} has {len(row)} fields, and the header {width}.")
@@ -49,14 +57,19 @@ class Table:
     @classmethod
     def find(
         cls, text: str, needed: Collection[str], synonyms: Mapping[str, str] = {}
-    ) -> "Table | None":
-        """The table whose header has the `needed` columns, if there is one."""
+    ) -> "Sheet | None":
+        """The table whose header has the `needed` columns. A title may too, but is narrower."""
+        headers = []
         for number, line in enumerate(itertools.islice(io.StringIO(text), HEADER_WITHIN_LINES), 1):
-            for delimiter in ",;\t|":
-                names = [synonyms.get(name, name) for name in map(_plain, line.split(delimiter))]
-                if set(needed) <= set(names):
-                    return cls(text, delimiter, number, names)
-        return None
+            for delimiter in filter(line.__contains__, ",;\t|"):
+                with contextlib.suppress(csv.Error):
+                    cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+                    names = [synonyms.get(name, name) for name in map(_plain, cells)]
+                    if set(needed) <= set(names):
+                        headers.append(_Header(number, delimiter, [*map(str.strip, cells)], names))
+        if not headers:
+            return None
+        return cls(text, max(headers, key=lambda header: sum(map(bool, header.titles))))
 
     def texts(self, name: str) -> list[str]:
         if self.names.count(name) > 1:
@@ -117,17 +130,25 @@ class Table:
     def _dates(self, name: str, cells: Sequence[str]) -> Floats:
         rows = {cell: row for row, cell in reversed(list(enumerate(cells)))}
         pairs = {(int(m[1]), int(m[2])) for m in map(_DAY_AND_MONTH.match, rows) if m}
-        if len(pairs) > 1 and max(map(max, pairs)) <= 12:
+        dotted = re.match(r"\d{1,2}\.\d{1,2}\.", cells[0])  # Whoever writes so means the day first.
+        if len(pairs) > 1 and max(map(max, pairs)) <= 12 and not dotted:
             self.refuse(name, 0, "could start with the day or the month. Write YYYY-MM-DD")
-        day_first = any(first > 12 for first, _ in pairs)
+        day_first = any(first > 12 for first, _ in pairs) or (
+            bool(dotted) and all(second <= 12 for _, second in pairs)
+        )
         seconds = {}
         for cell, row in reversed(rows.items()):
             try:
-                moment = dateutil.parser.parse(cell, default=_ANY_DAY, dayfirst=day_first)
-                seconds[cell] = moment.replace(tzinfo=moment.tzinfo or timezone.utc).timestamp()
+                seconds[cell] = _timestamp(cell, day_first)
             except (ValueError, OverflowError):
                 self.refuse(name, row, "is not a time")
         return np.array([seconds[cell] for cell in cells])
+
+
+@functools.lru_cache(maxsize=2**16)  # Parsing is slow, and a trace's files share their times.
+def _timestamp(cell: str, day_first: bool) -> float:
+    moment = dateutil.parser.parse(cell, default=_ANY_DAY, dayfirst=day_first)
+    return moment.replace(tzinfo=moment.tzinfo or timezone.utc).timestamp()
 
 
 def _plain(name: str) -> str:
