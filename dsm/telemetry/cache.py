@@ -97,7 +97,9 @@ class _History:
         has_past = np.isfinite(recent.cpu[:, :2]).any(axis=1)
         blank = (rows < 0) | np.isnan(kept.use.cpu).all(axis=1)[rows]
         if (missed := np.flatnonzero(has_past & blank)).size:
-            whole = self._read([items[n] for n in missed], window._replace(samples=kept.samples))
+            whole = self._read(
+                [items[n] for n in missed.tolist()], window._replace(samples=kept.samples)
+            )
             for meter, past in zip(use, whole, strict=True):
                 meter[missed] = past
         return use

@@ -46,7 +46,7 @@ def driver_name(conf: cfg.ConfigOpts) -> str:
     datasources = options.of_watcher(conf, "watcher_datasources", "datasources") or ()
     if datasources and options.of_watcher(conf, "prometheus_client", "host"):
         # Watcher's default list begins with Gnocchi, whether or not the cloud has one.
-        origin = conf.get_location("datasources", "watcher_datasources").location
-        if origin is cfg.Locations.opt_default:
+        origin = conf.get_location("datasources", "watcher_datasources")
+        if origin and origin.location is cfg.Locations.opt_default:
             return "prometheus"
     return next((d for d in datasources if d in ("prometheus", "aetos", "gnocchi")), "prometheus")

@@ -104,7 +104,7 @@ class Store(Telemetry):
 
     def _fill(self, matrix: Floats, name: str, ids: Sequence[str], window: Window) -> None:
         """Complete, from the further meter, the rows that have no fresh sample."""
-        if name in self.further_meters and (rows := np.flatnonzero(~is_fresh(matrix))).size:
+        if name in self.further_meters and (rows := np.flatnonzero(~is_fresh(matrix)).tolist()):
             further = self._matrix(self.further_meters, name, [ids[n] for n in rows], window)
             for row, samples in zip(rows, further, strict=True):
                 np.copyto(matrix[row], samples, where=np.isnan(matrix[row]))
