@@ -52,16 +52,11 @@ class Migrate(Action):
         LiveMigration(self.cloud.compute, step.server, step.source, step.destination).run()
 
     def _hidden_hardware(self) -> Reason | None:
-        """What Nova's lists do not show, such as what a boot volume's image asks for."""
+        """What Nova's lists do not show, such as a port that is a device."""
         cloud, server = self.cloud, self.step.server
         allocations = cloud.placement.get(f"/allocations/{server}")["allocations"].values()
         if any(special_resource(allocation["resources"]) for allocation in allocations):
             return Lasting.HIDDEN_RESOURCE()
-        topology = cloud.compute.get(f"/servers/{server}/topology")
-        if (topology.get("pagesize_kb") or 0) >= 2048:
-            return Lasting.HIDDEN_HUGE_PAGES()
-        if len(topology["nodes"]) > 1:
-            return Lasting.HIDDEN_NUMA()
         for port in cloud.network.ports(server):
             if port.get("binding:vnic_type", "normal") not in VIRTUAL_PORTS:
                 return Lasting.HIDDEN_PCI_PORT()

@@ -1,9 +1,5 @@
 """The cloud changes and fails between an audit and the end of its plan."""
 
-import contextlib
-import json
-import sqlite3
-
 from dsm.core.reasons import Rule
 from dsm.core.reasons.actions import Lasting, Outcome
 from dsm_sandbox.processes import wait_for
@@ -141,27 +137,17 @@ class StalePlanTest(AuditTestCase):
         self.assertEqual([], self.migration_statuses(locked) + self.migration_statuses(crowded))
 
     def test_hardware_that_no_list_shows_keeps_a_server_in_place(self):
-        with_port, with_pages = self.heat("compute-1"), self.heat("compute-2")
+        with_port = self.heat("compute-1")
         port = {"network_id": self.cloud.network_id, "binding:vnic_type": "direct"}
         port = self.cloud.network.post("/ports", json={"port": {**port, "device_id": with_port}})
         self.addCleanup(self.cloud.network.delete, f"/ports/{port.json()['port']['id']}")
-        # What a boot volume's image would have led to. The sandbox has no volumes.
-        topology = {"cells": [{"id": 0, "cpus": "0-3", "mem": {"total": 8192}, "pagesize": 2048}]}
-        path = self.sandbox.folder / "db" / "nova.sqlite"
-        with contextlib.closing(sqlite3.connect(path, timeout=60)) as database, database:
-            change = "UPDATE instance_extra SET numa_topology = ? WHERE instance_uuid = ?"
-            database.execute(change, [json.dumps(topology), with_pages])
 
         plan = self.cloud.apply(self.cloud.audit("dsm_balance"))
 
         after = self.cloud.audit("dsm_balance")
         self.assertEqual({}, self.moves(after))
-        for server, cause in (
-            (with_port, Lasting.HIDDEN_PCI_PORT),
-            (with_pages, Lasting.HIDDEN_HUGE_PAGES),
-        ):
-            self.assert_ended(plan, ("migrate", server), "SKIPPED", cause)
-            self.assertIn(str(cause()), self.notes(after))
+        self.assert_ended(plan, ("migrate", with_port), "SKIPPED", Lasting.HIDDEN_PCI_PORT)
+        self.assertIn(str(Lasting.HIDDEN_PCI_PORT()), self.notes(after))
 
     def test_parks_are_checked_again(self):
         self.scatter()

@@ -138,7 +138,7 @@ class HistoryTest(EngineTestCase):
         tried = set()
         cause = Outcome.MOVE_REFUSED(words="Nova says: no")
         refused = Outcome.MOVE_ENDED(standing=Outcome.SERVER_UNHARMED(), cause=cause)
-        fixed = Outcome.SERVER_FIXED(why=Lasting.HIDDEN_HUGE_PAGES())
+        fixed = Outcome.SERVER_FIXED(why=Lasting.HIDDEN_PCI_PORT())
         for ending in (("FAILED", refused), ("SKIPPED", fixed), ()):
             action, subject = self.next_subject("dsm_migrate")
             self.assertNotIn(subject, tried)

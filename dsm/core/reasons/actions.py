@@ -39,7 +39,5 @@ class Lasting(Code):
     """Why later audits leave a server in place. These have no details, so a code says it all."""
 
     HIDDEN_RESOURCE = "it holds a resource that a live migration cannot carry"
-    HIDDEN_HUGE_PAGES = "it has huge pages"
-    HIDDEN_NUMA = "it has a NUMA topology"
     HIDDEN_PCI_PORT = "it has a PCI device as a port"
     LAST_MOVE_UNFINISHED = "its last move did not finish"
