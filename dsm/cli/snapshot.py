@@ -22,6 +22,7 @@ from dsm.core.load import samples as history
 from dsm.core.model.snapshot import Snapshot
 from dsm.core.model.usage import Usage
 from dsm.core.strategies import STRATEGIES
+from dsm.core.wording import printable
 from dsm.openstack.inventory import take_snapshot
 from dsm.report.files import blaming
 from dsm.telemetry.base import Window
@@ -111,11 +112,14 @@ def _report(file: Path, taken: Snapshot, as_json: bool) -> None:
         "measured_servers": int(history.is_fresh(taken.server_use.cpu).sum()),
     }
     if as_json:
-        print_json({"file": str(file), "time": taken.time, **counts})
+        notes = [note.to_dict() for note in taken.notes]
+        print_json({"file": str(file), "time": taken.time, **counts, "notes": notes})
         return
     click.echo(
         "Wrote {file}: {hosts:,} hosts and {servers:,} servers, of which {measured_hosts:,} and "
         "{measured_servers:,} have fresh samples.".format(file=file, **counts)
     )
+    for note in taken.notes:
+        click.echo(printable(f"{note.subject}: {taken.word(note.reason)}"))
     if counts["measured_hosts"] < sum(host.up for host in taken.hosts):
         click.echo("Strategies leave alone what is not measured. `dsm check` says why it is not.")

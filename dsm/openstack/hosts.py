@@ -4,8 +4,7 @@ from collections.abc import Mapping
 from fnmatch import fnmatchcase
 from typing import Any
 
-from dsm.core.model.flavor import PLAIN_CLASSES
-from dsm.core.model.records import Host
+from dsm.core.model.records import COMMON, Host
 from dsm.openstack.aggregates import Aggregates
 from dsm.openstack.api import Document
 from dsm.openstack.nodes import Node
@@ -26,7 +25,7 @@ def _as_host(
 ) -> Host:
     shared, pinned, memory, disk = map(node.resource, ("VCPU", "PCPU", "MEMORY_MB", "DISK_GB"))
     provider, closed = node.provider, aggregates.closed(node, settings)
-    further = {k: one for k, one in provider.in_tree().items() if k not in PLAIN_CLASSES}
+    further = {k: one for k, one in provider.in_tree().items() if k not in COMMON}
     parking = Parking.of_node(node, settings)
     watts = _setting_for(name, settings.watts)
     power: Document = {"watts": tuple(map(float, watts.split()))} if watts else {}

@@ -6,9 +6,8 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from dsm.core.model.records import Name, Positive, Record, Server, Size
+from dsm.core.model.records import COMMON, Name, Positive, Record, Server, Size
 
-PLAIN_CLASSES = ("VCPU", "MEMORY_MB", "DISK_GB")
 HYPERTHREADING = "HW_CPU_HYPERTHREADING"
 
 _REQUEST = re.compile(r"(resources|trait)[\w-]*:(.+)")
@@ -53,7 +52,7 @@ class Flavor(Record, kw_only=True, frozen=True):
         """
         image = image or {}
         amounts = self._request(image, root_on_volume) | dict(allocated or {})
-        resources = {name: n for name, n in amounts.items() if n and name not in PLAIN_CLASSES}
+        resources = {name: n for name, n in amounts.items() if n and name not in COMMON}
         if pinned := "PCPU" in resources:
             resources["VCPU"] = amounts["VCPU"]
         settings = (*self.extra_specs.items(), *image.items())

@@ -14,6 +14,8 @@ Positive = Annotated[float, Meta(gt=0, le=1e15)]
 Time = Annotated[datetime, Meta(tz=True)]
 Name = Annotated[str, Meta(min_length=1)]
 
+COMMON = ("VCPU", "MEMORY_MB", "DISK_GB")  # The classes in Placement that every cloud has.
+
 
 class Record(Struct, frozen=True, forbid_unknown_fields=True, gc=False):
     """Unknown fields are refused, since a mistyped `movable` would move a pinned server."""
@@ -111,8 +113,7 @@ class Server(Record, kw_only=True, frozen=True):
     @property
     def allocation(self) -> dict[str, float]:
         """By Placement's class."""
-        common = {"VCPU": self.vcpus, "MEMORY_MB": self.memory_mb, "DISK_GB": self.disk_gb}
-        return common | self.resources
+        return dict(zip(COMMON, self.size, strict=True)) | self.resources
 
     @property
     def label(self) -> str:

@@ -4,11 +4,10 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
-from dsm.core.model.records import Server
+from dsm.core.model.records import COMMON, Server
 from dsm.core.model.snapshot import Snapshot
 from dsm.core.model.usage import Floats
 
-COMMON = ("VCPU", "MEMORY_MB", "DISK_GB")
 VCPU, MEMORY_MB, DISK_GB = range(3)
 ROUNDING = 1e-7
 
