@@ -129,10 +129,8 @@ def _replaced_lists(nova: cfg.ConfigOpts) -> Iterator[Finding]:
             lost = [name for name in earlier.filter_scheduler[option] if name not in kept]
             if option == "weight_classes" and NOVAS_WEIGHERS in kept:
                 lost = [name for name in lost if not name.startswith(("nova.", "dsm_nova."))]
-            if (
-                lost
-                and earlier.get_location(option, "filter_scheduler").location.is_user_controlled
-            ):
+            source: Any = earlier.get_location(option, "filter_scheduler")
+            if lost and source.location.is_user_controlled:
                 text = f"A later file replaces {option} of {path}, and drops {', '.join(lost)}."
                 yield Finding("problem", option, text, f"Set {option} in one file only.")
 
