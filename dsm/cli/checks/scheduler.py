@@ -46,7 +46,7 @@ _SCHEDULER_OPTIONS = [
 ]
 _OWN_OPTIONS = [
     cfg.FloatOpt(name, default=getattr(PlacementParameters(), name))
-    for name in ("weight_multiplier", "cpu_limit")
+    for name in ("weight_multiplier", "cpu_limit", "memory_limit")
 ]
 
 

@@ -76,26 +76,29 @@ def agreement(
     nova: cfg.ConfigOpts, aggregates: Mapping[str, Document], audits: list[Document]
 ) -> Iterator[Finding]:
     """What the scheduler packs past an audit's threshold, that audit moves away again."""
-    default = BalanceParameters().upper_threshold
-    thresholds = [
-        (audit["parameters"] or {}).get("upper_threshold", default)
+    running = [
+        {"upper_threshold": BalanceParameters().upper_threshold, **(audit["parameters"] or {})}
         for audit in audits
         if audit.get("strategy_name") in ("dsm_balance", "dsm_consolidate")
         and audit["audit_type"] == "CONTINUOUS"
         and audit["state"] in LIVE
     ]
-    if not thresholds:
-        return
-    own = PlacementParameters(cpu_limit=nova.dsm_scheduler.cpu_limit)
-    limits = {"nova.conf": own.cpu_limit}
+    for option, threshold in ("cpu_limit", "upper_threshold"), ("memory_limit", "memory_threshold"):
+        lowest = min((one.get(threshold) or 1 for one in running), default=1)
+        limits = _limits(option, nova.dsm_scheduler[option], aggregates)
+        if past := [f"{limit:.0%} in {owner}" for owner, limit in limits.items() if limit > lowest]:
+            text = f"{option} is {some(past)}, and an audit relieves hosts at {lowest:.0%}."
+            fix = f"Lower {option}, or raise the audit's {threshold}."
+            yield Finding("warning", "limits", text, fix)
+
+
+def _limits(option: str, default: float, aggregates: Mapping[str, Document]) -> dict[str, float]:
+    own, limits = PlacementParameters.parse({option: default}), {"nova.conf": default}
     for name, metadata in aggregates.items():
-        limit = overrides.apply(own, overrides.of_aggregate(name, metadata))[0].cpu_limit
-        if limit != own.cpu_limit:
+        parameters, _ = overrides.apply(own, overrides.of_aggregate(name, metadata))
+        if (limit := getattr(parameters, option)) != default:
             limits[f"aggregate {name}"] = limit
-    if past := [f"{n:.0%} in {owner}" for owner, n in limits.items() if n > min(thresholds)]:
-        text = f"cpu_limit is {some(past)}, and an audit relieves hosts at {min(thresholds):.0%}."
-        fix = "Lower cpu_limit, or raise the audit's upper_threshold."
-        yield Finding("warning", "limits", text, fix)
+    return limits
 
 
 def _users(

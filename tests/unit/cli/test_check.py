@@ -112,6 +112,7 @@ class SchedulerTest(unittest.TestCase):
         self.assertIn("85% in nova.conf", texts("[dsm_scheduler]\ncpu_limit = 0.85"))
         self.assertIn("90% in aggregate rack", texts(limit="0.9"))
         self.assertIn("relieves hosts at 70%", texts(upper_threshold=0.7))
+        self.assertIn("memory_limit is 90%", texts(memory_threshold=0.8))
 
     def test_a_broken_file_is_named_without_its_secrets(self):
         for content in ("[placement]\npassword secret\n", b"[DEFAULT]\n\xff secret"):
