@@ -74,7 +74,7 @@ class _History:
             if kept.samples >= window.samples and 0 <= elapsed < kept.samples - 2 * self._late:
                 use = self._advanced(items, names, window, elapsed)
             else:
-                use = Usage(*(meter.astype(np.float32) for meter in self._read(items, window)))
+                use = Usage._make(meter.astype(np.float32) for meter in self._read(items, window))
             self._table = _Table({name: n for n, name in enumerate(names)}, last, use)
         return Usage(*(meter[:, -window.samples :].astype(float) for meter in use))
 
@@ -91,11 +91,11 @@ class _History:
             meters.append(
                 np.concatenate([older, since], axis=1, dtype=np.float32) if since.size else since
             )
-        use = Usage(*meters)
+        use = Usage._make(meters)
         # Most that are new have no past, and a query for one costs as much as for the whole cloud.
         # Those that were measured well before the last audit, and yet are blank, do have one.
         has_past = np.isfinite(recent.cpu[:, :2]).any(axis=1)
-        blank = (rows < 0) | np.isnan(kept.use.cpu).all(axis=1)[rows]
+        blank = (rows < 0) | np.isnan(np.fmax.reduce(kept.use.cpu, axis=1)[rows])
         if (missed := np.flatnonzero(has_past & blank)).size:
             whole = self._read(
                 [items[n] for n in missed.tolist()], window._replace(samples=kept.samples)
