@@ -15,12 +15,13 @@ from dsm.core.strategies.rightsize.advice import advise
 from dsm.core.strategies.rightsize.missing import MissingFlavor, missing_flavors
 from dsm.core.strategies.rightsize.parameters import RightsizeParameters
 from dsm.core.strategies.rightsize.report import Amounts, ProjectUse, ServerUse, by_project
+from dsm.core.wording import printable
 from dsm.report.files import read_snapshot
 
 _CSV_AMOUNTS = [f"{r}_{a}" for r in ("vcpus", "memory_mb") for a in Amounts.__struct_fields__]
 _TABLE_AMOUNTS = ["", "Reserved", "Used", "Spare", "Short"]
 # What a spreadsheet would take for a formula, or else for a number, a date or a truth value.
-_NOT_TEXT = re.compile(r"\s*[=+\-@＝＋－＠].*|[\t\r].*|[\d\s.,:/%$()e+-]+|true|false", re.I | re.S)
+_NOT_TEXT = re.compile(r"\s*[=+\-@＝＋－＠].*|[\d\s.,:/%$()e+-]+|true|false", re.I | re.S)
 
 
 @click.command()
@@ -72,7 +73,9 @@ def _as_cell(value: Any) -> Any:
     """A tenant chooses a server's name, and a leading apostrophe keeps it text."""
     if isinstance(value, float) and value.is_integer():
         return int(value)
-    return f"'{value}" if isinstance(value, str) and _NOT_TEXT.fullmatch(value) else value
+    if not isinstance(value, str):
+        return value
+    return "'" * bool(_NOT_TEXT.fullmatch(text := printable(value))) + text
 
 
 def _print_tables(report: list[ProjectUse], by_server: bool) -> None:

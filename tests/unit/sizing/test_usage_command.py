@@ -48,11 +48,15 @@ class UsageCommandTest(unittest.TestCase):
         self.assertEqual([("shop", "8.2", "7"), ("lab", "", "0")], rows)
 
     def test_names_stay_text_in_a_spreadsheet(self):
-        taken = ["=1+1", "+1", "-web", "@SUM(A1)", "\t=1", " =1\n2", "007", "1e5", "1-2", "TRUE"]
+        taken = ["=1+1", "+1", "-web", "@SUM(A1)", " =1", "007", "1e5", "1-2", "TRUE"]
         plain = ["web-1", 'a,"b";c', "数据库", "9lives"]
         data = cloud(*(server(f"s{n}", name=name) for n, name in enumerate(taken + plain)))
         names = [row["name"] for row in csv_rows(data, "--servers")]
         self.assertEqual([f"'{name}" for name in taken] + plain, names)
+
+    def test_control_characters_do_not_reach_a_spreadsheet(self):
+        (row,) = csv_rows(cloud(server(name="\t=1\n\x1b[2J\0")), "--servers")
+        self.assertEqual("' =1  [2J ", row["name"])
 
     def test_projects_go_by_name(self):
         data = cloud(server(project="4f2a", project_name="=shop"))
