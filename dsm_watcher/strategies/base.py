@@ -130,7 +130,8 @@ class Strategy(BaseStrategy):
         snapshot = self.with_services(self.observe(inventory, self.window(now)), inventory)
         snapshot = dataclasses.replace(snapshot, settings=options.settings(snapshot.settings))
         plan = self.decide(snapshot)
-        notes = [*self._record(snapshot, plan), *plan.notes]
+        notes = self._record(snapshot, plan)
+        notes += [Note(snapshot.name_of(n.subject), snapshot.word(n.reason)) for n in plan.notes]
         # `add_action` compares each action with all the others, and has no place for `after`.
         self.solution.actions.extend(self._action(step, snapshot) for step in plan.steps)
         if notes:

@@ -67,14 +67,14 @@ class ResizeTest(RightsizeTestCase):
     def test_servers_that_opted_in_are_resized_and_the_others_left_alone(self):
         idle, shown = self.idle("idle"), self.idle("shown", metadata={})
         starved = self.cloud.boot("starved", "small", cpu=0.99, memory=0.5, metadata=OPTED_IN)
-        young = self.cloud.boot("young", "large", metadata=OPTED_IN)
+        self.cloud.boot("young", "large", metadata=OPTED_IN)
 
         plan = self.audit()
         expected = {"oversized_servers": 2, "starved_servers": 1, "ratios_changed": 0}
         self.assertEqual(
             expected | {"vcpus_freed": 5, "memory_freed": 10240}, self.indicators(plan)
         )
-        self.assertIn("not reduced", self.notes(plan)[young])
+        self.assertIn("not reduced", self.notes(plan)["young"])
         steps = self.apply(plan)
 
         self.assertEnded(steps["idle"], "SUCCEEDED")
@@ -123,8 +123,8 @@ class ResizeTest(RightsizeTestCase):
         plan, repeated = self.audit(), self.audit()
 
         self.assertEqual({0}, set(self.indicators(plan).values()))
-        self.assertIn("its guest is not running", self.notes(plan)[frail])
-        self.assertIn("someone else began it", self.notes(plan)[by_hand])
+        self.assertIn("its guest is not running", self.notes(plan)["frail"])
+        self.assertIn("someone else began it", self.notes(plan)["by-hand"])
         self.assertEqual(["sound"], list(self.steps(plan)))
         self.assertEnded(self.apply(plan)["sound"], "SUCCEEDED")
         self.assertRunsAs("small", sound)
