@@ -110,13 +110,15 @@ def _plain_csv(text: str) -> list[Recording] | None:
 
 
 def _grafana(text: str, unit: str | None) -> list[Recording] | None:
-    """The time, and then each server's CPU under its name."""
+    """The time, and each server's CPU under its name."""
     table = Sheet.find(text, ("time",), _SYNONYMS)
-    if table is None or table.names[0] != "time" or {"cpu", "cpu_percent"} & set(table.names):
+    # With one of these, it is a file of another kind that lacks a column.
+    if table is None or {"cpu", "cpu_percent", "cpu_cores", "cpu_usage_percent"} & set(table.names):
         return None
-    table.names[1:] = table.titles[1:]
+    at = table.names.index("time")
+    table.names = [*table.titles[:at], "time", *table.titles[at + 1 :]]
     times, recordings = table.seconds("time"), []
-    for number, server in enumerate(sorted(filter(None, table.names[1:]))):
+    for number, server in enumerate(sorted(set(table.names) - {"time", ""})):
         values, in_percent = _use(table, server, len(times))
         if not (in_percent or unit or np.isnan(values).all()):
             cause = f"has no unit. Give --cpu-unit, one of {', '.join(CPU_UNITS)}"
