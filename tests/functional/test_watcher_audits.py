@@ -96,7 +96,8 @@ class RulesTest(AuditTestCase):
         self.give_trait("CUSTOM_FAST", "compute-1", "compute-2", "compute-4")
         self.give_trait("CUSTOM_TRUSTED", "compute-1", "compute-3", "compute-4")
         self.give_trait("CUSTOM_UNASKED", "compute-1")
-        flavor = self.cloud.flavor("fast", 4, 8192, extra_specs={"trait:CUSTOM_FAST": "required"})
+        specs = {"trait:CUSTOM_FAST": "required", "capabilities:cpu_info:arch": "x86_64"}
+        flavor = self.cloud.flavor("fast", 4, 8192, extra_specs=specs)
         image = self.create_image({"trait:CUSTOM_TRUSTED": "required"})
         self.world.set_load("compute-4", cpu=0.3)
         server = self.heat("compute-1", flavor=flavor, imageRef=image)
