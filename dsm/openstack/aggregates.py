@@ -152,7 +152,8 @@ def is_named(name: str, patterns: Iterable[str]) -> bool:
 
 def _admission(node: Node) -> tuple[str, Admission]:
     """Nova pools these keys over a host's aggregates, so each combination has its own name."""
-    names, admitted = set(), collections.defaultdict(set)
+    names: set[str] = set()
+    admitted: Admission = collections.defaultdict(set)
     for aggregate in node.aggregates:
         for key, text in aggregate["metadata"].items():
             if match := _ADMISSION_KEY.match(key):

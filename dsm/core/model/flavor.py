@@ -57,7 +57,7 @@ class Flavor(Record, kw_only=True, frozen=True):
             resources["VCPU"] = amounts["VCPU"]
         settings = (*self.extra_specs.items(), *image.items())
         uncounted = pinned or any(_UNCOUNTED.match(f"{key}={value}") for key, value in settings)
-        record = {
+        record: dict[str, Any] = {
             "id": "a new server",
             "host": None,
             "vcpus": self.vcpus if pinned else amounts["VCPU"],
