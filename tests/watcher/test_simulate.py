@@ -21,7 +21,8 @@ class DefaultPolicies(Command):
         self.assertEqual(self.compared(path, "--policy=safe")[0], ["safe"])
 
     def test_a_large_one_is_told_how_to_get_them(self):
-        names, remarks = self.compared("--servers=700", "--strategy=balance")
+        with mock.patch("dsm.cli.simulate.QUICK_FOR_WATCHER", 100):
+            names, remarks = self.compared(self.saved(hot_cloud()), "--strategy=balance")
         self.assertEqual(names, ["safe"])
         self.assertIn("Add --watcher", remarks)
 
