@@ -34,7 +34,9 @@ def load(name: str, strategy: str, parameters: Mapping[str, Any], upper: float) 
     try:
         # Importing Watcher prints pages of deprecations, and switches filters back on.
         with warnings.catch_warnings(record=True):
-            plug_ins = NamedExtensionManager(PLUG_INS, [name], on_load_failure_callback=_reraise)
+            plug_ins: Any = NamedExtensionManager(
+                PLUG_INS, [name], on_load_failure_callback=_reraise
+            )
             if name in plug_ins:
                 return plug_ins[name].plugin(upper)
     except ModuleNotFoundError as error:

@@ -37,7 +37,7 @@ def stack(series: Sequence[Any], owners: Sequence[str], meter: str) -> Floats:
     try:
         lengths = _lengths(series)
         if len(series):
-            longest = f"{owners[lengths.argmax()]}'s `{meter}`"
+            longest = f"{owners[int(lengths.argmax())]}'s `{meter}`"
             check_samples(len(series), int(lengths.max()), int(lengths.sum()), longest)
         return _matrix(series, lengths)
     except InvalidInput:
