@@ -39,6 +39,7 @@ class Fault(str, enum.Enum):
     """What can go wrong. The subject is a server's id or name, a host's name, or ANY."""
 
     BUILD_FAILS = "build fails"
+    SPAWN_FAILS = "build fails and is rescheduled"
     BUILD_HANGS = "build hangs"
     MIGRATION_FAILS = "live migration fails"
     MIGRATION_HANGS = "live migration hangs"

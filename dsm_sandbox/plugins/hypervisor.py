@@ -64,6 +64,8 @@ class Hypervisor(fake.FakeDriver):
     def spawn(self, context: Any, instance: Any, *args: Any, **kwargs: Any) -> None:
         self._hold(Fault.BUILD_HANGS, instance)
         self._fail(Fault.BUILD_FAILS, instance)
+        if self._is_broken(Fault.SPAWN_FAILS, instance):
+            raise exception.InternalError("simulated fault")
         is_new = not self.world.has_run(instance.uuid)
         super().spawn(context, instance, *args, **kwargs)
         self._place(instance)

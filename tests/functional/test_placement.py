@@ -97,7 +97,9 @@ class Dsm(PlacementTestCase):
         broken, *working = HOSTS
         for host in working:
             self.world.set_load(host, cpu=0.9)
-        self.world.inject(Fault.BUILD_FAILS, broken)
+        self.world.inject(Fault.SPAWN_FAILS, broken)
+        self.addCleanup(self.cloud.boot, host=broken)  # Only a success clears Nova's count.
+        self.addCleanup(self.world.repair, Fault.SPAWN_FAILS, broken)
         self.measure()
         self.assertLessEqual(set(self.boot(2, flavor="small")), set(working))
 
