@@ -10,12 +10,12 @@ import msgspec
 from dsm.cli import common, output
 from dsm.core import placement
 from dsm.core.errors import InvalidInput
-from dsm.core.migration.explain import why
 from dsm.core.model.flavor import Flavor
 from dsm.core.model.records import Server
 from dsm.core.model.snapshot import Snapshot
 from dsm.core.placement import overrides
 from dsm.core.rules import Rules
+from dsm.core.strategies.migration.explain import why
 from dsm.core.wording import some
 from dsm.report import files, wording
 

@@ -17,6 +17,8 @@ from dsm.core.model.snapshot import NO_HOST, Snapshot
 from dsm.core.model.usage import Floats, Indexes, Mask
 from dsm.core.reasons import Reason, Rule
 
+_Change = tuple[Any, Any, Any]  # A container, a key, and the value that it had.
+
 
 @dataclasses.dataclass
 class Trial:
@@ -47,7 +49,7 @@ class Allocations:
                 self._groups[member].append(group)
         self._services = {member: one for one in snapshot.services for member in one.members}
         self._claims: dict[str, tuple[int, ...]] = collections.defaultdict(tuple)
-        self._journal: list[tuple[Any, Any, Any]] = []
+        self._journal: list[_Change] = []
 
         running = [move for move in snapshot.migrations if move.status == "running"]
         self.migrating = {move.server for move in running}
@@ -170,10 +172,14 @@ class Allocations:
     def savepoint(self) -> int:
         return len(self._journal)
 
-    def roll_back(self, savepoint: int) -> None:
-        while len(self._journal) > savepoint:
-            container, key, value = self._journal.pop()
-            container[key] = value
+    def roll_back(self, savepoint: int) -> list[_Change]:
+        """Undo what has changed since. `roll_forward` takes the result, to do it again."""
+        undone = [_swap(change) for change in reversed(self._journal[savepoint:])]
+        del self._journal[savepoint:]
+        return undone
+
+    def roll_forward(self, undone: list[_Change]) -> None:
+        self._journal += [_swap(change) for change in reversed(undone)]
 
     def assign(self, container: Any, key: Any, value: Any) -> None:
         """Set an item so that a trial can undo it."""
@@ -197,3 +203,11 @@ class Allocations:
             others = self.others(server, service.members)
             crowded = groups.crowds(service, others, source, hosts)
             yield Rule.CROWDS_SERVICE(service=service.name), crowded
+
+
+def _swap(change: _Change) -> _Change:
+    container, key, value = change
+    present = container[key]
+    present = present.copy() if isinstance(present, np.ndarray) else present
+    container[key] = value
+    return container, key, present

@@ -120,6 +120,10 @@ class CloudState(Allocations):
                 self.assign(self.wakeable, host, not wakes)
         return step.id
 
+    def departures(self, host: int) -> list[int]:
+        """The steps that take a server off the host, and that nothing waits for yet."""
+        return [number for number, _ in self._traffic[host].departures]
+
     def _arrive(self, step: Step, server: Server, host: int) -> None:
         gate, arrivals, departures = self._traffic[host]
         needed = self._departures_needed(server, host) if departures else ()

@@ -8,8 +8,8 @@ from oslo_config import cfg
 from dsm.cli.checks.finding import Finding
 from dsm.cli.checks.scheduler import RIVALS, enabling, register
 from dsm.cli.checks.watcher import LIVE, Watcher
-from dsm.core.migration.parameters import BalanceParameters
 from dsm.core.placement import PlacementParameters, overrides
+from dsm.core.strategies.migration.parameters import BalanceParameters
 from dsm.core.wording import some
 from dsm.openstack.api import Document
 from dsm.openstack.compute import Compute

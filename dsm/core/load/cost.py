@@ -16,6 +16,7 @@ RESENT = 0.5
 class MoveCosts(NamedTuple):
     """For each server."""
 
+    held_mb: Floats  # Memory and local disk.
     copied_mb: Floats
     seconds: Floats
 
@@ -24,5 +25,6 @@ def move_costs(snapshot: Snapshot, samples: Samples) -> MoveCosts:
     now = np.nan_to_num(samples.servers_now)
     busy = (now[CPU] / np.maximum(snapshot.server_sizes[CPU], 1e-9)).clip(0, 1)
     disk_mb = 1024 * np.array([server.copied_disk_gb for server in snapshot.servers], float)
-    copied_mb = now[MEMORY] * (1 + RESENT * busy) + disk_mb
-    return MoveCosts(copied_mb, SETUP_S + copied_mb / snapshot.settings.migration_mb_s)
+    held_mb = now[MEMORY] + disk_mb
+    copied_mb = held_mb + RESENT * busy * now[MEMORY]
+    return MoveCosts(held_mb, copied_mb, SETUP_S + copied_mb / snapshot.settings.migration_mb_s)

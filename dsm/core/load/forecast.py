@@ -1,51 +1,68 @@
-"""Predict the next sample of many series at once, and how far off that may be."""
-
-from typing import NamedTuple
+"""The load that hosts and servers are expected to have."""
 
 import numpy as np
 
+from dsm.core.load.moments import choose_moments
+from dsm.core.load.samples import CPU, MEMORY, NETWORK, Samples, newest
+from dsm.core.load.smoothing import next_sample
+from dsm.core.model.snapshot import NO_HOST, Snapshot
 from dsm.core.model.usage import Floats
+from dsm.core.tuning import Tuning
 
-# How much of each error goes into the level and into the trend. The first model suits noise
-# about a steady mean, the last a load that is on its way up or down.
-_LEVEL_GAIN = np.array([[0.02], [0.1], [0.3], [0.6], [0.6]])
-_TREND_GAIN = np.array([[0.0], [0.0], [0.0], [0.0], [0.15]])
-_TREND_DAMPING = 0.9
-_EVENT_SHARE, _EVENT_AMONG = 0.7, 20
-_ROWS_AT_ONCE = 4096  # Keeps the working arrays in the processor's cache.
+# A load is a row: the next sample's cores, MB and Mbit/s, the newest cores, and the cores at each
+# moment that may come.
+NOW, MOMENTS = 3, slice(4, None)
 
 
-class Forecast(NamedTuple):
-    level: Floats  # 0 for a series with no sample.
-    variance: Floats  # Mean squared error of the model's past predictions.
+class Forecast:
+    """Loads add up, so moving a server is a subtraction and an addition."""
+
+    def __init__(self, snapshot: Snapshot, samples: Samples, tuning: Tuning) -> None:
+        self.moments = moments = choose_moments(snapshot, tuning)
+        now, where = np.nan_to_num(samples.servers_now), samples.placement
+        cores = next_sample(samples.servers.cpu) * ~np.isnan(samples.servers_now[CPU])
+
+        servers = np.empty((len(cores), NOW + 1 + len(moments.weights)), np.float32)
+        servers[:, CPU], servers[:, MEMORY], servers[:, NOW] = cores, now[MEMORY], now[CPU]
+        missing = np.isnan(moments.cores)
+        seen = np.maximum((~missing).sum(axis=1), 1)
+        np.copyto(moments.cores, cores[:, None], where=missing)
+        # A short history understates what a server can do.
+        unseen = tuning.prior_use * snapshot.server_sizes[CPU] / seen
+        servers[:, MOMENTS] = moments.cores + unseen[:, None]
+        servers[np.isnan(samples.servers_now[CPU]) | ~samples.floats, MOMENTS] = 0
+
+        # A server with no network samples has an even share of its host's traffic.
+        traffic = np.nan_to_num(samples.hosts_now[NETWORK])
+        if traffic.any():
+            traffic = next_sample(samples.hosts.network)
+        shares = np.append(traffic / np.maximum(snapshot.sum_by_host(None, where), 1), 0)
+        unknown = np.isnan(samples.servers_now[NETWORK])
+        servers[:, NETWORK] = np.where(unknown, shares[where], now[NETWORK])
+        self.servers = servers
+
+        order = np.argsort(where, kind="stable")
+        order = order[where[order] != NO_HOST]
+        occupied, starts = np.unique(where[order], return_index=True)
+        hosts = np.zeros((len(snapshot.hosts), servers.shape[1]), np.float32)
+        if len(order):
+            hosts[occupied] = np.add.reduceat(servers[order], starts)
+        self.foreign_cores = _foreign_cores(snapshot, samples)
+        hosts[:, CPU] += self.foreign_cores
+        hosts[:, MOMENTS] += self.foreign_cores[:, None]
+        hosts[:, MEMORY], hosts[:, NETWORK] = samples.hosts_now[MEMORY], traffic
+        hosts[:, NOW] = samples.hosts_now[CPU]
+        hosts[~samples.host_is_measured] = 0
+        self.hosts = hosts
 
 
-def forecast(series: Floats) -> Forecast:
-    """Autoregression with geometrically decaying weights, that is, exponential smoothing.
-
-    Each row gets the model that would have predicted its own history best.
-    """
-    blocks = np.array_split(series, len(series) // _ROWS_AT_ONCE + 1)
-    return Forecast(*np.concatenate([_best_model(block) for block in blocks], axis=1))
-
-
-def _best_model(series: Floats) -> Floats:
-    seen = ~np.isnan(series.T, order="C")
-    samples = np.where(seen, series.T, 0)
-    counts = np.maximum(seen.cumsum(axis=0), 1)
-    level, trend, squares, worst = np.zeros((4, len(_LEVEL_GAIN), len(series)))
-    for sample, known, count in zip(samples, seen, counts, strict=True):
-        error = (sample - level) * known
-        # A plain mean at first, or a slow model would cling to the first sample.
-        level += np.maximum(_LEVEL_GAIN, 1 / count) * error
-        error *= count > 1
-        trend = _TREND_DAMPING * trend + _TREND_GAIN * error
-        level += trend
-        error *= error
-        squares += error
-        np.maximum(worst, error, out=worst)
-    best = squares.argmin(axis=0), np.arange(len(series))
-    errors = np.maximum(seen.sum(axis=0) - 1, 1)
-    # One error that outweighs all the others is an event, a spike or a step, and not variation.
-    event = worst[best] * ((worst[best] > _EVENT_SHARE * squares[best]) & (errors >= _EVENT_AMONG))
-    return np.array([level[best].clip(0), (squares[best] - event) / errors])
+def _foreign_cores(snapshot: Snapshot, samples: Samples) -> Floats:
+    """What each host does besides running the servers that have samples."""
+    cpu = samples.servers.cpu
+    # Meters do not arrive together, so a server's newest sample stands in for a missing one.
+    known = np.nan_to_num(np.where(np.isnan(cpu), samples.servers_now[CPU][:, None], cpu))
+    known *= ~np.isnan(samples.servers_now[CPU])[:, None]
+    totals = np.array([snapshot.sum_by_host(one, samples.placement) for one in known.T]).T
+    rest = (samples.hosts.cpu - totals).clip(0)
+    # The smoothed level lags when the load has just gone, as when a busy server is deleted.
+    return np.fmin(next_sample(rest), newest(rest))

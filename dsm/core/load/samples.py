@@ -38,11 +38,16 @@ class Samples:
 
         self.host_memory_is_measured = snapshot.host_use.memory.size > 0
         use = Usage(*(last_columns(meter, count) for meter in snapshot.server_use))
-        self.servers = Usage(use.cpu * self.floats[:, None], self._held_memory(), use.network)
+        least_mb, held_mb = self._held_memory()
+        memory = np.broadcast_to(held_mb[:, None], use.cpu.shape)
+        self.servers = Usage(use.cpu * self.floats[:, None], memory, use.network)
         hosts = Usage(*map(self._corrected, snapshot.host_use, self.servers))
+        self.surely_held_mb = newest(hosts.memory)
         if not self.host_memory_is_measured:  # As with Ceilometer, which measures only guests.
             reserved = [host.reserved_memory_mb for host in snapshot.hosts]
-            held = snapshot.sum_by_host(self.servers.memory[:, -1], self.placement) + reserved
+            self.surely_held_mb, held = (
+                snapshot.sum_by_host(mb, self.placement) + reserved for mb in (least_mb, held_mb)
+            )
             hosts = hosts._replace(memory=np.repeat(held[:, None], count, axis=1))
         self.hosts = hosts
 
@@ -63,8 +68,11 @@ class Samples:
             bool,
         )
 
-    def _held_memory(self) -> Floats:
-        """Resident memory where measured, else a share of the host's, else the flavor's."""
+    def _held_memory(self) -> tuple[Floats, Floats]:
+        """What each server holds at least, and what it is taken to hold.
+
+        That is its resident memory where measured, else a share of its host's, else its flavor's.
+        """
         snapshot = self._snapshot
         flavor = snapshot.server_sizes[MEMORY]
         runs = np.array([server.state != "stopped" for server in snapshot.servers], bool)
@@ -83,8 +91,7 @@ class Samples:
         unexplained = held - snapshot.sum_by_host(least, where)
         share = unexplained / np.maximum(snapshot.sum_by_host(most - least, where), 1)
         share = np.append(np.nan_to_num(share, nan=1).clip(0, 1), 1)
-        amounts = least + (most - least) * share[where]
-        return np.broadcast_to(amounts[:, None], (len(amounts), self._count))
+        return least, least + (most - least) * share[where]
 
     def _corrected(self, of_hosts: Floats, of_servers: Floats) -> Floats:
         totals = last_columns(of_hosts, self._count).copy()

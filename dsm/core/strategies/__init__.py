@@ -5,12 +5,13 @@ from typing import Any, NamedTuple
 
 from dsm.core import ordering
 from dsm.core.errors import InvalidInput
-from dsm.core.migration import load
-from dsm.core.migration import parameters as migration_parameters
-from dsm.core.migration import strategy as migration
+from dsm.core.load.moments import HISTORY_S
 from dsm.core.model.plan import Plan
 from dsm.core.model.snapshot import Snapshot
 from dsm.core.parameters import Parameters
+from dsm.core.strategies.balance import balance
+from dsm.core.strategies.consolidate import consolidate
+from dsm.core.strategies.migration.parameters import BalanceParameters, ConsolidateParameters
 from dsm.core.strategies.rightsize import strategy as sizing
 from dsm.core.strategies.scale import strategy as scaling
 
@@ -28,10 +29,8 @@ class Strategy(NamedTuple):
 
 
 STRATEGIES = {
-    "balance": Strategy(migration.balance, migration_parameters.BalanceParameters, load.HISTORY_S),
-    "consolidate": Strategy(
-        migration.consolidate, migration_parameters.ConsolidateParameters, load.HISTORY_S
-    ),
+    "balance": Strategy(balance, BalanceParameters, HISTORY_S),
+    "consolidate": Strategy(consolidate, ConsolidateParameters, HISTORY_S),
     "rightsize": Strategy(sizing.rightsize, sizing.RightsizeParameters, sizing.HISTORY_S),
     "scale": Strategy(scaling.scale, scaling.ScaleParameters, scaling.HISTORY_S),
 }

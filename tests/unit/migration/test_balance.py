@@ -1,4 +1,4 @@
-from dsm.core.migration import explain
+from dsm.core.strategies.migration import explain
 from tests.unit.clouds import SAMPLES, Cloud
 from tests.unit.migration.base import COOL, HOT, IDLE, WARM, PlanTestCase
 

@@ -3,8 +3,8 @@ import unittest
 from datetime import datetime, timedelta, timezone
 
 import numpy as np
+from dsm.core.strategies.migration.history import replayed
 
-from dsm.core.migration.history import replayed
 from dsm.core.model.records import Migration
 from dsm.core.model.usage import Usage
 from dsm.openstack.blends import correct_for_migrations

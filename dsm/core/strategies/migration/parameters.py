@@ -6,6 +6,8 @@ from msgspec import Meta
 
 from dsm.core.parameters import Parameters
 
+MEMORY_LIMIT = 0.9
+
 Threshold = Annotated[float, Meta(ge=0.05, le=1)]
 
 
@@ -26,6 +28,12 @@ class BalanceParameters(Parameters, frozen=True, kw_only=True):
             description="How long a server rests after a move, and a host after it is woken.",
         ),
     ] = 30
+
+    @property
+    def memory_limit(self) -> float:
+        """Memory in use slows nothing until it runs out, so it is held to the scheduler's limit."""
+        least = MEMORY_LIMIT if self.mode == "safe" else 0
+        return self.memory_threshold or max(self.upper_threshold, least)
 
 
 class ConsolidateParameters(BalanceParameters, frozen=True, kw_only=True):

@@ -1,0 +1,1 @@
+"""What the strategies that move servers by load have in common."""
