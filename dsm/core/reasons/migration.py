@@ -38,7 +38,7 @@ class Move(Code):
     LEFT_HOT = "Left at {load}: {cause}."
     NOT_DRAINED = "Not drained: {cause}."
     KEPT_AS_SPARE = "Empty, but not parked: without it, {cause}."
-    OUTAGE = "Nothing is parked while {hosts} are down with servers on them."
+    MANY_HOSTS_DOWN = "Nothing is parked while {hosts} are down with servers on them."
     NONE_TO_SPARE = "None can be parked, with the load that is expected and {spare_hosts} to spare."
 
     # Why a host stays hot or awake.

@@ -25,7 +25,7 @@ def consolidate(snapshot: Snapshot, parameters: ConsolidateParameters) -> Plan:
     # Many hosts down at once is an outage, whose end and extent nobody knows yet.
     down = [h.name for n, h in enumerate(snapshot.hosts) if not h.up and cloud.residents[n]]
     if len(down) >= max(2, len(snapshot.hosts) / 10):
-        cloud.plan.note("hosts", Move.OUTAGE(hosts=down))
+        cloud.plan.note("hosts", Move.MANY_HOSTS_DOWN(hosts=down))
         return cloud.plan
     for pool in pools:
         if not cloud.was_woken[pool].any():
