@@ -14,7 +14,7 @@ from dsm.core.model.flavor import Flavor
 from dsm.core.model.records import Server
 from dsm.core.model.snapshot import Snapshot
 from dsm.core.placement import overrides
-from dsm.core.rules import Rules
+from dsm.core.state import CloudState
 from dsm.core.strategies.migration.explain import why
 from dsm.core.wording import some
 from dsm.report import files, wording
@@ -82,12 +82,16 @@ def explain(
 def _existing(
     snapshot: Snapshot, server: Server, strategy: str, parameters: dict[str, Any], as_json: bool
 ) -> None:
-    answer = why(snapshot, server.id, strategy, **parameters)
-    rules = Rules(snapshot)
+    answer = snapshot.word(why(snapshot, server.id, strategy, **parameters))
+    cloud = CloudState(snapshot)
     refusals = {
-        host.name: rules.refusals(server, row)
+        host.name: [
+            str(reason)
+            for reason in (cloud.why_out_of_service(row), *cloud.refusals(server, row))
+            if reason
+        ]
         for row, host in enumerate(snapshot.hosts)
-        if host.name != server.host and not rules.why_fixed(server)
+        if host.name != server.host and not cloud.why_fixed(server)
     }
     if as_json:
         common.print_json(

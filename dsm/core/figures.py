@@ -14,20 +14,21 @@ from dsm.core.model.snapshot import Snapshot
 from dsm.core.model.usage import Floats, Mask
 from dsm.core.parameters import Parameters
 from dsm.core.state import CloudState
+from dsm.core.strategies.migration.parameters import MEMORY_LIMIT, BalanceParameters
 
 
 class Thresholds(NamedTuple):
     """The shares past which a host is hot."""
 
     cpu: float = 0.8
-    memory: float = 0.9
+    memory: float = MEMORY_LIMIT
 
     @classmethod
     def of(cls, parameters: Parameters) -> "Thresholds":
         """A strategy's own, if it has any."""
-        cpu, memory = cls()
-        cpu = getattr(parameters, "upper_threshold", cpu)
-        return cls(cpu, getattr(parameters, "memory_threshold", None) or max(cpu, memory))
+        if isinstance(parameters, BalanceParameters):
+            return cls(parameters.upper_threshold, parameters.memory_limit)
+        return cls()
 
 
 class Figures(NamedTuple):

@@ -15,7 +15,7 @@ from dsm.core.model.records import Server
 from dsm.core.model.resources import ROUNDING
 from dsm.core.model.snapshot import Snapshot
 from dsm.core.model.usage import Floats, Mask
-from dsm.core.reasons import Reason, Rule
+from dsm.core.reasons import Reason, Rule, Sizing
 
 LIVE = ("active", "paused")  # The states in which Nova moves a server live.
 COLD = ("stopped",)
@@ -74,6 +74,15 @@ class CloudState(Allocations):
         if not host.up:
             return Rule.SOURCE_DOWN()
         return Rule.SOURCE_EXCLUDED() if host.excluded else None
+
+    def why_unresizable(self, server: Server) -> Reason | None:
+        """A resize is a cold move, so hardware that rules out a live one need not stop it."""
+        if service := self.service(server):
+            return Sizing.SIZED_BY_SERVICE(service=service.name)
+        if server.resizable is not None:
+            why = server.why_fixed or Sizing.NOT_RESIZABLE()
+            server = replace(server, movable=server.resizable, why_fixed=why)
+        return server.why_kept or self.why_fixed(server, ("active",))
 
     def why_out_of_service(self, host: int) -> Reason | None:
         record = self.snapshot.hosts[host]
@@ -195,10 +204,7 @@ class CloudState(Allocations):
                 if not service or service.name != step.service:
                     yield Rule.NOT_A_MEMBER(service=step.service)
             case Resize() if step.flavor:
-                server = snapshot.servers[snapshot.server_index[step.server]]
-                if server.resizable is not None:
-                    server = replace(server, movable=server.resizable, why_fixed=server.why_kept)
-                yield self.why_fixed(server, ("active",))
+                yield self.why_unresizable(snapshot.servers[snapshot.server_index[step.server]])
             case SetRatio() if snapshot.hosts[index[step.host]].excluded:
                 yield Rule.EXCLUDED()
             case Park():

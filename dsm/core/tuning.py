@@ -15,8 +15,10 @@ class Tuning:
     prior_use: float
     # How far any expected load may be off, as a share of the threshold.
     margin: float
-    # The risk that a minute of migration must remove, in average servers of the hot host.
+    # The risk that a move must remove, in average servers of the hot host. It doubles for a move
+    # that takes this long.
     move_cost: float
+    long_move_s: float
     # Draining fills a host up to the first risk, and past the second a host is woken.
     fill_risk: float
     wake_risk: float
@@ -37,8 +39,9 @@ SAFE = Tuning(
     prior_use=0.1,
     margin=0.1,
     move_cost=0.2,
-    fill_risk=0.015,
-    wake_risk=0.04,
+    long_move_s=90,
+    fill_risk=0.005,
+    wake_risk=0.03,
     shortlist=0.9,
     alarm=(2, 24),
 )
@@ -50,6 +53,7 @@ PAPER = Tuning(
     prior_use=0,
     margin=0,
     move_cost=0,
+    long_move_s=1,
     fill_risk=0,
     wake_risk=0,
     shortlist=0,

@@ -1,11 +1,8 @@
 """`dsm_balance` and `dsm_consolidate`."""
 
-from typing import Any
-
 from dsm.core.figures import Thresholds, before_and_after
-from dsm.core.model.plan import Migrate, Park, Plan, Step
+from dsm.core.model.plan import Plan
 from dsm.core.model.snapshot import Snapshot
-from dsm_watcher import recheck
 from dsm_watcher.goal import Goal, Indicator
 from dsm_watcher.strategies.base import Strategy
 
@@ -44,11 +41,6 @@ class Balance(Strategy):
     CORE = "balance"
     MIRRORED = True
 
-    def decide(self, snapshot: Snapshot) -> Plan:
-        plan = super().decide(snapshot)
-        self._rooms = recheck.rooms_counted_on(snapshot, plan) if plan.of(Park) else {}
-        return plan
-
     def indicators(self, snapshot: Snapshot, plan: Plan) -> dict[str, float]:
         figures = before_and_after(snapshot, plan, Thresholds.of(self.parameters))
         return {
@@ -56,15 +48,6 @@ class Balance(Strategy):
             for name in _FIGURES
             for when in ("before", "after")
         }
-
-    def action_input(self, step: Step, snapshot: Snapshot) -> dict[str, Any]:
-        if isinstance(step, Migrate):
-            upper, memory = self.parameters.upper_threshold, self.parameters.memory_threshold
-            return {"upper_threshold": upper, "memory_threshold": memory or upper}
-        if isinstance(step, Park):
-            vcpus, memory_mb = self._rooms[step.host]
-            return {"spare_vcpus": vcpus, "spare_memory_mb": memory_mb}
-        return {}
 
 
 class Consolidate(Balance):

@@ -32,12 +32,13 @@ class Forecast:
         servers[:, MOMENTS] = moments.cores + unseen[:, None]
         servers[np.isnan(samples.servers_now[CPU]) | ~samples.floats, MOMENTS] = 0
 
-        # A server with no network samples has an even share of its host's traffic.
+        # A server with no network samples has an even share of the rest of its host's traffic.
         traffic = np.nan_to_num(samples.hosts_now[NETWORK])
         if traffic.any():
             traffic = next_sample(samples.hosts.network)
-        shares = np.append(traffic / np.maximum(snapshot.sum_by_host(None, where), 1), 0)
         unknown = np.isnan(samples.servers_now[NETWORK])
+        rest = (traffic - snapshot.sum_by_host(now[NETWORK], where)).clip(0)
+        shares = np.append(rest / np.maximum(snapshot.sum_by_host(unknown, where), 1), 0)
         servers[:, NETWORK] = np.where(unknown, shares[where], now[NETWORK])
         self.servers = servers
 

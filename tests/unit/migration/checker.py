@@ -1,6 +1,7 @@
 """Play a plan as Nova would, in random orders and with failures. Imports nothing of DSM."""
 
 import collections
+import itertools
 import random
 
 SIZES = ("vcpus", "memory_mb", "disk_gb")
@@ -69,6 +70,34 @@ class Nova:
         elif step["action"] == "wake" and succeeded:
             self.enabled.add(step["host"])
 
+    def survives_any(self, count):
+        return all(map(self._survives, itertools.combinations(sorted(self.enabled), count)))
+
+    def _survives(self, lost):
+        """Whether there is any way at all to restart the lost hosts' servers."""
+        guests, enabled = self.guests, self.enabled
+        waiting = [self.servers[server] for host in lost for server in sorted(guests[host])]
+        self.guests = collections.defaultdict(set, {h: set(guests[h]) for h in enabled - {*lost}})
+        self.enabled = enabled - {*lost}
+        try:
+            return self._restart(sorted(waiting, key=lambda s: -s["memory_mb"]), iter(range(2000)))
+        finally:
+            self.guests, self.enabled = guests, enabled
+
+    def _restart(self, waiting, attempts):
+        if not waiting:
+            return True
+        server, *rest = waiting
+        for host, _ in zip(sorted(self.enabled), attempts, strict=False):
+            try:
+                self._admit(server, self.hosts[server["host"]], self.hosts[host], None)
+                if self._restart(rest, attempts):
+                    return True
+            except AssertionError:
+                pass
+            self.guests[host].discard(server["id"])
+        return False
+
     def _claim(self, server, step):
         source, target = self.hosts[step["source"]], self.hosts[step["destination"]]
         assert server["host"] == source["name"] != target["name"], step
@@ -77,6 +106,10 @@ class Nova:
         assert target["name"] in self.enabled and source.get("up", True), step
         assert target.get("up", True) or target.get("powered_off"), step
         assert not source.get("excluded") and not target.get("excluded"), step
+        self._admit(server, source, target, step)
+        self.moved.add(server["id"])
+
+    def _admit(self, server, source, target, step):
         assert server.get("zone") in (None, target.get("zone")), step
         traits = set(target.get("traits", ()))
         assert traits.issuperset(server.get("required_traits", ())), step
@@ -91,9 +124,10 @@ class Nova:
                 others = set(group["members"]) - {server["id"]}
                 if group["policy"] == "anti-affinity":
                     assert len(others & guests) < group.get("max_per_host", 1), step
-                assert group["policy"] != "affinity" or others <= guests, step
+                if group["policy"] == "affinity":
+                    placed = others & set().union(*self.guests.values())
+                    assert placed <= guests, step
         guests.add(server["id"])
-        self.moved.add(server["id"])
         assert server["vcpus"] <= target["cpus"], step
         for size, limit in zip(SIZES, capacity(target), strict=True):
             allocated = sum(self.servers[guest].get(size, 0) for guest in guests)

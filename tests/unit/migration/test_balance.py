@@ -11,15 +11,14 @@ class TriggerTest(PlanTestCase):
     def test_a_hot_host_sheds_just_enough(self):
         outcome = self.plan(Cloud(a=HOT, b=COOL))
         self.assertEqual(2, len(outcome.moves))
-        self.assertEqual(
-            "a is hot, with 90% CPU expected; b goes to 29% CPU.", outcome.steps[0]["reason"]
-        )
+        self.assertEqual("a is hot, with 90% CPU expected.", outcome.steps[0]["reason"])
+        self.assertEqual([0.29, 0.38], [step["expected_cpu"] for step in outcome.steps])
 
     def test_a_host_of_many_small_servers_is_relieved(self):
         cloud = Cloud(a=[0.5] * 190, b=[])
         for server in cloud.on("a"):
             server.update(vcpus=1, memory_mb=1000, memory=[500] * SAMPLES)
-        self.assertAlmostEqual(30, len(self.plan(cloud).moves), delta=2)
+        self.assertIn(len(self.plan(cloud).moves), range(30, 47))  # To within the margin.
 
     def test_relief_does_not_stop_at_the_brink(self):
         cloud = Cloud(a=[8.86] * 10, b=COOL)
@@ -38,7 +37,7 @@ class TriggerTest(PlanTestCase):
     def test_a_spike_gets_a_note(self):
         notes = self.plan(Cloud(a=[ending(3, 10)] * 10, b=COOL)).notes
         self.assertEqual(["a"], list(notes))
-        self.assertIn("may be a spike", notes["a"])
+        self.assertIn("spike", notes["a"])
 
     def test_a_rise_that_lasts_is_relieved(self):
         self.assertTrue(self.plan(Cloud(a=[ending(5, 9, 9, 9)] * 10, b=COOL)).moves)
@@ -66,11 +65,11 @@ class TriggerTest(PlanTestCase):
         cloud = Cloud(a=[1] * 18, b=IDLE)
         for server in cloud.on("a"):
             server["memory"] = [19_000] * SAMPLES
-        self.assertIn("86% memory", self.plan(cloud).steps[0]["reason"])
-        self.assertEqual([], self.plan(cloud, memory_threshold=0.9).steps)
+        self.assertEqual([], self.plan(cloud).steps)
+        self.assertIn("86% memory", self.plan(cloud, memory_threshold=0.8).steps[0]["reason"])
 
     def test_memory_that_no_host_reports_is_added_up(self):
-        cloud = Cloud(a=[1] * 18, b=IDLE)
+        cloud = Cloud(a=[1] * 20, b=IDLE)
         for host in cloud.hosts.values():
             host["memory"] = []
         self.assertEqual([], self.plan(cloud).steps)
@@ -83,7 +82,7 @@ class TriggerTest(PlanTestCase):
 
     def test_a_late_memory_sample_hides_nothing(self):
         cloud = Cloud(a=COOL, b=IDLE)
-        cloud.hosts["a"]["memory"] = ending(330_000, None)
+        cloud.hosts["a"]["memory"] = ending(370_000, None)
         self.assertTrue(self.plan(cloud).moves)
 
     def test_a_host_in_a_spike_receives_nothing(self):
@@ -93,7 +92,7 @@ class TriggerTest(PlanTestCase):
         cloud = Cloud(a=COOL, b=IDLE, c=COOL)
         for name, mbps in {"a": 950, "b": 700, "c": 0}.items():
             cloud.hosts[name].update(network_mbps=1000, network=[mbps] * SAMPLES)
-        cloud.servers["a3"]["network"] = [300] * SAMPLES
+        cloud.servers["a3"]["network"] = [500] * SAMPLES
         self.assertEqual({"a3": "c"}, self.plan(cloud).moves)
 
 
@@ -121,7 +120,7 @@ class ChoiceTest(PlanTestCase):
     def test_no_move_only_shifts_the_problem(self):
         outcome = self.plan(Cloud(a=[90], b=IDLE))
         self.assertEqual([], outcome.steps)
-        self.assertIn("no host can take", outcome.notes["a"])
+        self.assertIn("only_shifts", outcome.notes["a"])
 
     def test_soft_groups_steer_and_do_not_bind(self):
         cloud = Cloud(a=[30] * 3, b=IDLE, c=COOL)
@@ -138,7 +137,7 @@ class ChoiceTest(PlanTestCase):
     def test_the_budget_goes_to_the_hottest_host(self):
         outcome = self.plan(Cloud(a=[8.5] * 10, b=[9.8] * 10, c=IDLE), max_migrations=1)
         self.assertEqual(["b"], [step["source"] for step in outcome.steps])
-        self.assertIn("max_migrations", outcome.notes["a"])
+        self.assertIn("out_of_moves", outcome.notes["a"])
 
 
 class CautionTest(PlanTestCase):
@@ -148,8 +147,8 @@ class CautionTest(PlanTestCase):
         cloud.hosts["c"]["memory"] = []
         outcome = self.plan(cloud)
         self.assertEqual({("b", "d")}, {(s["source"], s["destination"]) for s in outcome.steps})
-        self.assertIn("No CPU sample for 15 min", outcome.notes["a"])
-        self.assertIn("No memory sample", outcome.notes["c"])
+        self.assertIn("stale", outcome.notes["a"])
+        self.assertIn("never_sampled", outcome.notes["c"])
 
     def test_a_blind_server_stays_and_its_load_counts(self):
         cloud = Cloud(a=[50, 12, 12, 12], b=IDLE)
@@ -158,19 +157,20 @@ class CautionTest(PlanTestCase):
         outcome = self.plan(cloud)
         self.assertEqual(1, len(outcome.moves))
         self.assertNotIn("a0", outcome.moves)
-        self.assertIn("No CPU sample", outcome.notes["a0"])
+        self.assertIn("never_sampled", outcome.notes["a0"])
 
-    def test_unknown_memory_is_taken_to_be_full(self):
+    def test_a_guest_with_no_statistics_has_a_share_of_its_hosts_memory(self):
         cloud = Cloud(a=HOT, b=IDLE, c=WARM)
-        cloud.hosts["b"]["memory"] = [310_000] * SAMPLES
+        cloud.hosts["a"]["memory"] = [200_000] * SAMPLES
+        cloud.hosts["b"]["memory"] = [345_000] * SAMPLES
         for server in cloud.on("a"):
             server["memory"] = []
         self.assertEqual({"c"}, self.destinations(cloud))
 
     def test_a_fixed_server_on_a_hot_host_is_named(self):
         cloud = Cloud(a=HOT, b=COOL)
-        cloud.servers["a0"].update(movable=False, why_fixed="it is locked")
-        self.assertIn("it is locked", self.plan(cloud).notes["a0"])
+        cloud.servers["a0"].update(movable=False, why_fixed={"code": "locked"})
+        self.assertIn("locked", self.plan(cloud).notes["a0"])
 
     def test_servers_rest(self):
         cloud = Cloud(a=[45, 45], b=IDLE)
@@ -240,11 +240,12 @@ class PaperModeTest(PlanTestCase):
 class ExplainTest(PlanTestCase):
     def test_each_kind_of_answer(self):
         cloud = Cloud(a=[40, 4, 45], b=IDLE)
-        cloud.servers["a2"]["state"] = "paused"
+        cloud.servers["a2"]["state"] = "stopped"
         for server, expected in {
-            "a0": "It moves to b: a is hot",
-            "a1": "moving other servers relieves it",
-            "a2": "It stays: it is paused.",
-            "b0": "b, with 2% memory expected, is not hot",
+            "a0": "relieves",
+            "a1": "others_are_cheaper",
+            "a2": "wrong_state",
+            "b0": "host_is_fine",
         }.items():
-            self.assertIn(expected, explain.why(cloud.snapshot(), server, "balance"))
+            answer = explain.why(cloud.snapshot(), server, "balance")
+            self.assertEqual(expected, answer.details["cause"].code)

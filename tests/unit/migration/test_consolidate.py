@@ -1,5 +1,5 @@
 from tests.unit.clouds import SAMPLES, Cloud, ago
-from tests.unit.migration.base import COOL, HOT, IDLE, WARM, PlanTestCase
+from tests.unit.migration.base import COOL, HOT, IDLE, WARM, PlanTestCase, codes
 
 
 def idle(hosts, **fields):
@@ -30,7 +30,7 @@ class DrainTest(ConsolidateTestCase):
     def test_a_host_is_drained_whole_or_not_at_all(self):
         outcome = self.plan(idle("abcd"), spare_hosts=0, max_migrations=3)
         self.assertEqual((2, 1), (len(outcome.moves), len(outcome.parked)))
-        self.assertIn("max_migrations", " ".join(outcome.notes.values()))
+        self.assertIn(["not_drained", "out_of_moves"], outcome.notes.values())
 
     def test_relief_comes_first(self):
         outcome = self.plan(Cloud(a=HOT, b=IDLE, c=IDLE, d=IDLE, e=IDLE), max_migrations=2)
@@ -47,8 +47,8 @@ class DrainTest(ConsolidateTestCase):
         cloud.hosts["b"]["held_vcpus"] = 2
         outcome = self.plan(cloud, spare_hosts=0)
         self.assertEqual({"c"}, outcome.parked)
-        self.assertEqual("Not drained: a0 stays, as it is stopped.", outcome.notes["a"])
-        self.assertIn("Placement", outcome.notes["b"])
+        self.assertEqual(["not_drained", "server_stays", "wrong_state"], outcome.notes["a"])
+        self.assertIn("held", outcome.notes["b"])
 
     def test_a_host_that_cannot_be_emptied_receives_instead(self):
         cloud = Cloud(a=IDLE, b=[1] * 3)
@@ -58,7 +58,7 @@ class DrainTest(ConsolidateTestCase):
     def test_a_host_with_a_job_of_its_own_is_not_parked(self):
         cloud = Cloud(a=[], b=IDLE, c=IDLE)
         cloud.hosts["a"]["cpu"] = [40] * SAMPLES
-        self.assertIn("belongs to no server", self.plan(cloud).notes["a"])
+        self.assertIn("foreign_load", self.plan(cloud).notes["a"])
 
     def test_traffic_moves_with_servers_that_report_none(self):
         cloud = idle("ab", network_mbps=[1000] * 2, network=[[600] * SAMPLES] * 2)
@@ -155,11 +155,12 @@ class SpareRoomTest(ConsolidateTestCase):
         cloud = Cloud(a=WARM, b=WARM, c=[], d=IDLE, e=IDLE, f=[])
         for name, host in cloud.hosts.items():
             host["zone"] = "east" if name < "d" else "west"
+            for server in cloud.on(name):
+                server["zone"] = host["zone"]
         cloud.park("c")
         cloud.park("f")
         outcome = self.plan(cloud)
-        self.assertEqual(["There is too little spare room in zone east."],
-                         [step["reason"] for step in outcome.steps])  # fmt: skip
+        self.assertEqual([["woken_for_room", "needed_for_load"]], list(map(codes, outcome.steps)))
         self.assertEqual({"c"}, outcome.woken)
 
     def test_missing_data_wakes_nothing(self):
@@ -179,8 +180,8 @@ class WakeTest(ConsolidateTestCase):
         self.assertEqual({"c"}, outcome.woken)
         self.assertEqual([[0], [0]], [move["after"] for move in outcome.of("migrate")])
 
-    def test_a_host_is_woken_once_restless_hosts_have_outgrown_their_margin(self):
-        for usual, woken in (6.3, set()), (7.0, {"c"}):
+    def test_a_host_is_woken_once_volatile_hosts_often_pass_the_threshold(self):
+        for usual, woken in (6.0, set()), (7.4, {"c"}):
             cycle = [usual - 1.2, usual, usual, usual, usual - 0.2, usual + 1.4]
             cloud = Cloud(a=[cycle * 6] * 10, b=[cycle * 6] * 10, c=[])
             cloud.park("c")

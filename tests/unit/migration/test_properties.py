@@ -105,8 +105,8 @@ class PropertiesTest(PlanTestCase):
                     self.assertIsNotNone(cloud.servers[move["server"]]["cpu"][-1])
                     for end in (move["source"], move["destination"]):
                         self.assertTrue("cpu" not in cloud.hosts[end] or end in outcome.woken)
-                    if "drained" in move["reason"]:
-                        self.assertIn(move["source"], outcome.parked)
+                    if move["code"] == "drains" and move["source"] not in outcome.parked:
+                        self.assertIn("kept_as_spare", outcome.notes[move["source"]])
                 for host in outcome.parked:
                     self.assertIsNone(cloud.hosts[host]["changed"])
                 seen.update(step["action"] for step in outcome.steps)
@@ -121,23 +121,18 @@ class PropertiesTest(PlanTestCase):
             for host in outcome.moves.values():
                 self.assertLessEqual(shares[host], 0.8 + 1e-9, seed)
 
-    def test_parking_leaves_room_to_lose_the_largest_host_of_a_zone(self):
-        self.strategy = "consolidate"
-        for seed in range(80):
-            cloud = random_cloud(seed, faults=False)
-            outcome = self.plan(cloud)
+    def test_parking_strands_no_server_whichever_hosts_are_lost(self):
+        self.strategy, tried = "consolidate", 0
+        for seed in range(120):
+            cloud, spare_hosts = random_cloud(seed, faults=False), 1 + seed % 2
+            before = checker.Nova(cloud.data())
+            outcome = self.plan(cloud, spare_hosts=spare_hosts)
             carry_out(cloud, outcome)
-            for zone in {cloud.hosts[host]["zone"] for host in outcome.parked}:
-                awake = [h for h in cloud.hosts.values() if h["zone"] == zone and h["enabled"]]
-                guests = [server for host in awake for server in cloud.on(host["name"])]
-                self.assertTrue(awake, seed)
-                for index, size in enumerate(checker.SIZES):
-                    rooms = [checker.capacity(host)[index] for host in awake]
-                    allocated = sum(server[size] for server in guests)
-                    self.assertLessEqual(allocated, sum(rooms) - max(rooms) + 1e-6, (seed, size))
-                cores = [host["cpus"] for host in awake]
-                used = sum(server["cpu"][0] for server in guests)
-                self.assertLessEqual(used, sum(cores) - max(cores) + 1e-6, seed)
+            after = checker.Nova(cloud.data())
+            if outcome.parked and before.survives_any(spare_hosts):
+                tried += 1
+                self.assertTrue(after.survives_any(spare_hosts), seed)
+        self.assertGreater(tried, 15)
 
     def test_a_steady_cloud_settles_even_if_nothing_rests(self):
         self.strategy = "consolidate"

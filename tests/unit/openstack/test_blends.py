@@ -3,8 +3,8 @@ import unittest
 from datetime import datetime, timedelta, timezone
 
 import numpy as np
-from dsm.core.strategies.migration.history import replayed
 
+from dsm.core.load.samples import Samples
 from dsm.core.model.records import Migration
 from dsm.core.model.usage import Usage
 from dsm.openstack.blends import correct_for_migrations
@@ -32,5 +32,5 @@ class BlendTest(unittest.TestCase):
                     Usage.unmeasured(1)._replace(cpu=np.full((1, 3), 4.0)),
                 )
                 np.testing.assert_allclose(
-                    [[10] * 3, [5] * 3], replayed(correct_for_migrations(snapshot), 3).cpu
+                    [[10] * 3, [5] * 3], Samples(correct_for_migrations(snapshot)).hosts.cpu
                 )

@@ -72,6 +72,9 @@ def _empty_surplus(cloud: Planner, hosts: Indexes, low: Mask, spare_hosts: int) 
                 surplus.add(host)
     retained = hosts[cloud.accepts[hosts] & ~np.isin(hosts, list(surplus))]
 
+    # Those next in line may be drained by a later plan, which would move the same servers again.
+    next_in_line = np.zeros(len(cloud.all_hosts))
+    next_in_line[candidates] = np.linspace(1, 0, len(candidates))
     emptied, failures = {}, 0
     for host in candidates if surplus or obstacles else ():
         if failures >= ATTEMPTS or not (cloud.drainable[host] and totals.could_lose(host)):
@@ -79,7 +82,7 @@ def _empty_surplus(cloud: Planner, hosts: Indexes, low: Mask, spare_hosts: int) 
         savepoint = cloud.savepoint()
         obstacle = obstacles.get(host) or _obstacle(cloud, host)
         if not obstacle:
-            obstacle = _empty(cloud, host, retained)
+            obstacle = _empty(cloud, host, retained, next_in_line)
             failures = failures + 1 if obstacle else 0
         if not obstacle:
             emptied[host] = savepoint
@@ -94,9 +97,9 @@ def _empty_surplus(cloud: Planner, hosts: Indexes, low: Mask, spare_hosts: int) 
 def _cost(cloud: Planner, host: int) -> float:
     """Quick moves first, and hosts that draw much for their size."""
     record = cloud.snapshot.hosts[host]
-    seconds = 1 + cloud.costs.seconds[list(cloud.residents[host])].sum()
+    effort = 1e-6 + cloud.effort[list(cloud.residents[host])].sum()
     # A move is paid once and power for good: a quarter more watts is worth twice the moves.
-    return seconds * (record.cpus / max(record.watts[0], 1)) ** 3
+    return effort * (record.cpus / max(record.watts[0], 1)) ** 3
 
 
 def _obstacle(cloud: Planner, host: int) -> Reason | None:
@@ -110,7 +113,7 @@ def _obstacle(cloud: Planner, host: int) -> Reason | None:
     return Move.OUT_OF_MOVES() if len(cloud.residents[host]) > cloud.moves_left else None
 
 
-def _empty(cloud: Planner, host: int, retained: Indexes) -> Reason | None:
+def _empty(cloud: Planner, host: int, retained: Indexes, penalty: Floats) -> Reason | None:
     """Plan to move every server, largest first, or plan nothing and say why."""
     servers = np.array(cloud.residents[host], np.intp)
     used = cloud.thresholds.relative(cloud.forecast.servers[servers], host).max(axis=1)
@@ -120,7 +123,10 @@ def _empty(cloud: Planner, host: int, retained: Indexes) -> Reason | None:
     with cloud.trial() as trial:
         cloud.assign(cloud.accepts, host, False)
         for server in servers[np.argsort(-size, kind="stable")].tolist():
-            record, score = cloud.snapshot.servers[server], functools.partial(_fit, cloud, server)
+            record, score = (
+                cloud.snapshot.servers[server],
+                functools.partial(_fit, cloud, server, penalty),
+            )
             destination = choose_host(cloud, record, retained, score, cloud.random)
             if destination is None:
                 return Move.NO_SAFE_HOST(server=record.label)
@@ -129,7 +135,7 @@ def _empty(cloud: Planner, host: int, retained: Indexes) -> Reason | None:
     return None
 
 
-def _fit(cloud: Planner, server: int, hosts: Indexes) -> Floats:
+def _fit(cloud: Planner, server: int, penalty: Floats, hosts: Indexes) -> Floats:
     """Of the hosts that stay safe, best is one that is quiet when the server is busy, and roomy."""
     thresholds, load = cloud.thresholds, cloud.forecast.servers[server]
     after = cloud.load[hosts] + load
@@ -143,7 +149,7 @@ def _fit(cloud: Planner, server: int, hosts: Indexes) -> Floats:
     overlap = relative @ busy / thresholds.limits[hosts, 0]
     free = np.maximum(cloud.free.take(hosts, axis=1), 1e-9)
     taken = (cloud.resources.demand[:, server, None] / free).max(axis=0)
-    return np.where(safe, OVERLAP * overlap + taken, np.inf)
+    return np.where(safe, OVERLAP * overlap + taken + LINE * penalty[hosts], np.inf)
 
 
-OVERLAP = 4
+OVERLAP, LINE = 4, 1

@@ -32,6 +32,7 @@ class Planner(CloudState):
         self.load = self.forecast.hosts
         self.thresholds = self._thresholds(parameters.memory_limit)
         self.costs = move_costs(snapshot, self.samples)
+        self.effort = 1 + self.costs.seconds / self.tuning.long_move_s  # In shortest moves.
         self.cooldowns = Cooldowns(snapshot, parameters.rest_minutes)
         self.random = np.random.default_rng(parameters.seed)
         self._budget = {"moves": parameters.max_migrations}

@@ -49,7 +49,7 @@ class Relief:
     def __init__(self, cloud: Planner, hot: int) -> None:
         self._cloud, self._hot = cloud, hot
         self._why = trigger.why_hot(cloud, hot)
-        self._cost_a_second = cloud.tuning.move_cost / 60 / max(len(cloud.residents[hot]), 1)
+        self._unit_cost = cloud.tuning.move_cost / max(len(cloud.residents[hot]), 1)
         self._weights = cloud.thresholds.weights.copy()
         if len(moments := cloud.load[hot, MOMENTS]):  # One spike moves nothing.
             self._weights[MOMENTS][moments.argmax()] = 0
@@ -90,7 +90,7 @@ class Relief:
         if cloud.tuning.blends or cloud.moves_left < 2 or not self._is_serious():
             return False
         benefits = self._benefits(servers)
-        ranked = np.argsort(-benefits / cloud.costs.seconds[servers], kind="stable")
+        ranked = np.argsort(-benefits / cloud.effort[servers], kind="stable")
         pairs = [
             (rank + place, server, host)
             for rank, server in enumerate(servers[ranked[benefits[ranked] > 0]].tolist())
@@ -113,7 +113,7 @@ class Relief:
 
     def _cost(self, servers: Indexes | int) -> Floats:
         discount = URGENT_DISCOUNT if trigger.is_over(self._cloud, self._hot) else 1
-        return discount * self._cost_a_second * self._cloud.costs.seconds[servers]
+        return discount * self._unit_cost * self._cloud.effort[servers]
 
     def _benefits(self, servers: Indexes) -> Floats:
         """The risk that each server's leaving would remove, less the cost of its move."""
@@ -133,7 +133,7 @@ class Relief:
         )
 
     def _choose(self, servers: Indexes, thresholds: Thresholds) -> tuple[int, int] | None:
-        """Of the moves that gain most for their time, Ui picks the server, the roulette its host."""
+        """Of the moves that gain most for their cost, Ui picks the server, the roulette its host."""
         cloud, shortlist = self._cloud, self._cloud.tuning.shortlist
         benefits = self._benefits(servers)
         servers, benefits = servers[benefits > 0], benefits[benefits > 0]
@@ -145,7 +145,7 @@ class Relief:
             hosts = np.unique(np.concatenate(sample))
             hosts = hosts[cloud.accepts[hosts] & (hosts != self._hot)]
             rates = self._gains(servers, benefits, hosts, thresholds)
-            rates /= cloud.costs.seconds[servers, None]
+            rates /= cloud.effort[servers, None]
             # Nova's rules only ever lower a gain, so those that cannot make the list go unchecked.
             best, top = rates.max(axis=1, initial=0), 0.0
             for row in np.argsort(-best):

@@ -3,8 +3,6 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from msgspec.structs import replace
-
 from dsm.core.model.flavor import Flavor
 from dsm.core.model.records import Server
 from dsm.core.model.snapshot import Snapshot
@@ -50,7 +48,7 @@ def advise(snapshot: Snapshot, parameters: RightsizeParameters) -> Iterator[Advi
         size = own = _Size(server.vcpus, server.memory_mb)
         wanted = float(cpu.wanted[n]), float(memory.wanted[n])
         if wanted != own[:2]:
-            obstacle = _obstacle(cloud, server)
+            obstacle = cloud.why_unresizable(server)
             found = obstacle or sizes.nearest(server, *wanted)
             if isinstance(found, _Size):
                 size = found
@@ -68,16 +66,6 @@ def describe(vcpus: float, memory_mb: float) -> str:
 def _doubts(cpu: Reason | None, memory: Reason | None) -> list[Reason]:
     doubts = {"size": cpu} if cpu == memory else {"CPU": cpu, "memory": memory}
     return [Sizing.NOT_SHRUNK(resource=name, why=why) for name, why in doubts.items() if why]
-
-
-def _obstacle(cloud: CloudState, server: Server) -> Reason | None:
-    """A resize is a cold move, so hardware that rules out a live one need not stop it."""
-    if service := cloud.service(server):
-        return Sizing.SIZED_BY_SERVICE(service=service.name)
-    if server.resizable is not None:
-        why = server.why_fixed or Sizing.NOT_RESIZABLE()
-        server = replace(server, movable=server.resizable, why_fixed=why)
-    return server.why_kept or cloud.why_fixed(server, ("active",))
 
 
 class _Sizes:

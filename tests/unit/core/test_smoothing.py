@@ -2,10 +2,10 @@ import unittest
 
 import numpy as np
 
-from dsm.core.load.forecast import forecast
+from dsm.core.load.smoothing import next_sample
 
 
-class ForecastTest(unittest.TestCase):
+class SmoothingTest(unittest.TestCase):
     def test_known_shapes(self):
         rows = [
             ([7] * 40, 7),
@@ -15,16 +15,15 @@ class ForecastTest(unittest.TestCase):
             ([np.nan] * 39 + [3], 3),
             ([np.nan] * 40, 0),
         ]
-        level, _ = forecast(np.array([series for series, _ in rows], float))
+        level = next_sample(np.array([series for series, _ in rows], float))
         np.testing.assert_allclose(level, [expected for _, expected in rows], rtol=0.08)
 
-    def test_noise_gives_its_mean_and_its_variance(self):
+    def test_noise_gives_its_mean(self):
         noise = np.random.default_rng(1).normal(50, 4, (5000, 144))
-        level, variance = forecast(noise)
+        level = next_sample(noise)
         self.assertLess(np.sqrt(((level - 50) ** 2).mean()), 0.8)
-        self.assertAlmostEqual(16, variance.mean(), delta=1)
 
     def test_a_wandering_load_is_followed(self):
         walk = 100 + np.random.default_rng(2).normal(0, 1, (500, 145)).cumsum(axis=1)
-        level, _ = forecast(walk[:, :-1])
+        level = next_sample(walk[:, :-1])
         self.assertLess((level - walk[:, -1]).std(), 1.2)
