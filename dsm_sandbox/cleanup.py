@@ -5,7 +5,7 @@ from typing import Any
 
 from keystoneauth1 import exceptions
 
-from dsm_sandbox.cloud import FLAVORS, IMAGE, Cloud
+from dsm_sandbox.cloud import FLAVORS, IMAGE, KERNEL, RAMDISK, Cloud
 from dsm_sandbox.processes import wait_for
 
 #: Nova's defaults, which the sandbox keeps.
@@ -64,7 +64,7 @@ def clear_nova(cloud: Cloud) -> None:
     for project in _list(cloud.identity, "projects"):
         compute.delete(f"/os-quota-sets/{project['id']}")
     for image in _list(cloud.image, "images"):
-        if image["name"] != IMAGE:
+        if image["name"] not in (IMAGE, KERNEL, RAMDISK):
             with contextlib.suppress(exceptions.NotFound):
                 cloud.image.delete(f"/images/{image['id']}")
 
@@ -75,12 +75,13 @@ def restore_services(cloud: Cloud) -> None:
             cloud.set_service(host, status="enabled", forced_down=False)
 
 
-def restore_providers(cloud: Cloud) -> None:
+def restore_providers(cloud: Cloud, real: bool) -> None:
+    own = ("COMPUTE_", "OWNER_", *(["HW_"] if real else []))
     placement = cloud.placement
     for provider in _list(placement, "resource_providers"):
         url = f"/resource_providers/{provider['uuid']}"
         body = placement.get(f"{url}/traits").json()
-        standard = [trait for trait in body["traits"] if trait.startswith(("COMPUTE_", "OWNER_"))]
+        standard = [trait for trait in body["traits"] if trait.startswith(own)]
         if standard != body["traits"]:
             placement.put(f"{url}/traits", json={**body, "traits": standard})
         body = placement.get(f"{url}/inventories").json()

@@ -6,6 +6,7 @@ from pathlib import Path
 import click
 
 from dsm.cli.common import Amount, json_option, print_json
+from dsm_sandbox.processes import SandboxError
 from dsm_sandbox.sandbox import Sandbox
 from dsm_sandbox.settings import Settings, like_hosts
 from dsm_sandbox.world import HISTORY_S
@@ -18,6 +19,9 @@ folder_option = click.option(
     default=Path.home() / ".local" / "state" / "dsm-sandbox",
     help="The state folder.  [default: ~/.local/state/dsm-sandbox]",
 )
+libvirt_option = click.option(
+    "--libvirt", is_flag=True, help="Run real guests on real hypervisors. It needs root."
+)
 share = Amount(0, 1)
 
 
@@ -27,7 +31,7 @@ def report_ready(name: str) -> None:
 
 @click.group()
 def sandbox() -> None:
-    """Run the real Keystone, Placement, Glance, Neutron, Nova and Watcher on simulated hosts.
+    """Run the real Keystone, Placement, Glance, Neutron, Nova and Watcher on this machine.
 
     \b
     Example:
@@ -39,29 +43,37 @@ def sandbox() -> None:
 
 @sandbox.command()
 @folder_option
-@click.option("--hosts", type=click.IntRange(1, 100), default=4, show_default=True)
+@click.option("--hosts", type=click.IntRange(1, 100), help="[default: 4, or 3 on libvirt]")
 @click.option(
-    "--cpus", type=click.IntRange(1, 4096), default=16, show_default=True, help="Of each host."
+    "--cpus",
+    type=click.IntRange(1, 4096),
+    default=16,
+    show_default=True,
+    help="Of each simulated host.",
 )
 @click.option(
     "--memory-gb",
     type=click.IntRange(1, 65536),
     default=64,
     show_default=True,
-    help="Of each host.",
+    help="Of each simulated host.",
 )
 @click.option("--stock", is_flag=True, help="Leave DSM's filters and weighers off.")
 @click.option("--prometheus", is_flag=True, help="Measure through a real Prometheus.")
 @click.option("--rabbitmq", is_flag=True, help="Send messages through a real RabbitMQ.")
+@click.option("--mariadb", is_flag=True, help="Keep the databases in a real MariaDB.")
+@libvirt_option
 @json_option
 def up(
     folder: Path,
-    hosts: int,
+    hosts: int | None,
     cpus: int,
     memory_gb: int,
     stock: bool,
     prometheus: bool,
     rabbitmq: bool,
+    mariadb: bool,
+    libvirt: bool,
     as_json: bool,
 ) -> None:
     """Start a sandbox, leave it running, and print the variables that point `openstack` at it.
@@ -71,11 +83,14 @@ def up(
       eval "$(dsm sandbox up --hosts 6)"
     """
     settings = Settings(
-        hosts=like_hosts(hosts, cpus=cpus, memory_mb=memory_gb * 1024),
+        hosts=like_hosts(hosts or 4, cpus=cpus, memory_mb=memory_gb * 1024),
         dsm=not stock,
         prometheus=prometheus,
         rabbitmq=rabbitmq,
+        mariadb=mariadb,
     )
+    if libvirt:
+        settings = Settings.on_libvirt(hosts or 3, dsm=not stock, mariadb=mariadb)
     started = Sandbox.up(settings, folder, report_ready)
     started.processes.detach()
     if as_json:
@@ -118,6 +133,9 @@ def restart(folder: Path, services: tuple[str, ...]) -> None:
     "--memory", type=share, multiple=True, default=[0.25], show_default=True, help="Likewise."
 )
 @click.option(
+    "--cache", type=share, default=0, help="Memory that the guest calls free, and its host holds."
+)
+@click.option(
     "--step",
     type=click.IntRange(1),
     default=300,
@@ -130,6 +148,7 @@ def load(
     subject: str,
     cpu: tuple[float, ...],
     memory: tuple[float, ...],
+    cache: float,
     step: int,
     from_now: bool,
 ) -> None:
@@ -140,8 +159,13 @@ def load(
       dsm sandbox load web-1 --cpu 0.9 --memory 0.5
     """
     running = Sandbox(folder)
-    named = [server["id"] for server in running.cloud.servers() if server["name"] == subject]
+    named = [s["id"] for s in running.cloud.servers() if subject in (s["name"], s["id"])]
+    real, history_s = running.state.settings.libvirt, 0 if from_now else HISTORY_S
+    if real and (not named or len(cpu + memory) > 2):
+        raise SandboxError("On libvirt, name a server, and give one --cpu and one --memory.")
     for each in named or [subject]:
-        history_s = 0 if from_now else HISTORY_S
-        running.world.set_load(each, cpu, memory, step_s=step, history_s=history_s)
+        if real:
+            running.libvirt.set_load(each, cpu[0], memory[0], cache)
+        else:
+            running.world.set_load(each, cpu, memory, cache, step_s=step, history_s=history_s)
     running.publish_history()

@@ -7,7 +7,7 @@ from typing import Any
 from keystoneauth1 import adapter, session
 from keystoneauth1.identity import v3
 
-from dsm_sandbox.processes import SandboxError, wait_for
+from dsm_sandbox.processes import LOOPBACK, SandboxError, wait_for
 from dsm_sandbox.settings import State
 
 Record = dict[str, Any]
@@ -15,10 +15,11 @@ Record = dict[str, Any]
 HOST = "OS-EXT-SRV-ATTR:host"
 TASK = "OS-EXT-STS:task_state"
 ENDED = ("SUCCEEDED", "FAILED", "CANCELLED", "SUPERSEDED")
-IMAGE = "sandbox"
+IMAGE, KERNEL, RAMDISK = "sandbox", "sandbox-kernel", "sandbox-ramdisk"
 NETWORK = "sandbox"
 #: Name, then vCPUs, MB of memory and GB of disk.
 FLAVORS = {"small": (1, 2048, 10), "medium": (2, 4096, 10), "large": (4, 8192, 10)}
+GUEST_FLAVORS = {"small": (1, 256, 1), "medium": (2, 512, 1), "large": (2, 1024, 1)}
 
 
 class Cloud:
@@ -43,15 +44,20 @@ class Cloud:
             connect_retries=2,
         )
 
-    def furnish(self) -> None:
-        """Create the image, the shared network and the flavors that a new sandbox has."""
-        formats = {"disk_format": "raw", "container_format": "bare"}
-        image = self.image.post("/images", json={"name": IMAGE, "visibility": "public", **formats})
+    def upload(self, name: str, data: bytes, kind: str = "raw", **properties: str) -> str:
+        """Create a public image, and return its id."""
+        formats = {"disk_format": kind, "container_format": "bare" if kind == "raw" else kind}
+        body = {"name": name, "visibility": "public", **formats, **properties}
+        image_id = self.image.post("/images", json=body).json()["id"]
         binary = {"Content-Type": "application/octet-stream"}
-        self.image.put(f"/images/{image.json()['id']}/file", data=bytes(1024), headers=binary)
+        self.image.put(f"/images/{image_id}/file", data=data, headers=binary)
+        return image_id
+
+    def furnish(self) -> None:
+        """Create the shared network and the flavors that a new sandbox has."""
         network = _create(self.network, "network", name=NETWORK, shared=True)
         _create(self.network, "subnet", network_id=network["id"], cidr="10.0.0.0/16", ip_version=4)
-        for name, size in FLAVORS.items():
+        for name, size in (GUEST_FLAVORS if self._state.settings.libvirt else FLAVORS).items():
             self.flavor(name, *size)
 
     @functools.cached_property
@@ -184,6 +190,10 @@ class Cloud:
         """The compute services, by host name."""
         services = self.compute.get("/os-services?binary=nova-compute").json()["services"]
         return {service["host"]: service for service in services}
+
+    def discover_hosts(self) -> None:
+        """Have Nova start or stop simulated hosts as the settings say, and map any new host."""
+        self.session.post(f"http://{LOOPBACK}:{self._state.ports['nova']}/sandbox/sync-hosts")
 
     def set_service(self, host: str, **fields: object) -> None:
         self.compute.put(f"/os-services/{self.services()[host]['id']}", json=fields)

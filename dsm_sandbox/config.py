@@ -8,7 +8,8 @@ from urllib.parse import urlsplit
 
 import yaml
 
-from dsm_sandbox.settings import Conf, State
+from dsm_sandbox.mariadb import MariaDB
+from dsm_sandbox.settings import AUDIT_INTERVAL_S, POLLING_INTERVAL_S, Conf, State
 
 DATABASES = (
     "keystone",
@@ -24,6 +25,13 @@ DATABASES = (
 SHIPPED = Path(sysconfig.get_path("data")) / "etc"
 
 SCHEDULER_REFRESH_S = 1
+#: For watcher.conf. A simulated server is up at once, and a real one has no history.
+SIMULATED_PACE = {"resize_settle_time": 0, "resize_report_time": 0}
+REAL_PACE = {
+    "sample_interval": AUDIT_INTERVAL_S,
+    "resize_settle_time": 2 * POLLING_INTERVAL_S,
+    "resize_report_time": 2 * AUDIT_INTERVAL_S,
+}
 #: As in etc/nova/dsm.conf, which is not installed with the package.
 DSM_SCHEDULER: Conf = {
     "filter_scheduler": {
@@ -119,6 +127,9 @@ def render(*layers: Conf) -> str:
 
 
 def database(folder: Path, name: str) -> dict[str, object]:
+    state = State.read(folder)
+    if state.settings.mariadb and name != "neutron":  # Its migrations take minutes.
+        return {"connection": MariaDB(folder, state.password).url(name)}
     return {
         "connection": f"sqlite:///{folder}/db/{name}.sqlite?timeout=60",
         "sqlite_synchronous": False,
@@ -203,6 +214,7 @@ def neutron(folder: Path) -> Conf:
 
 
 def nova(folder: Path, state: State) -> Conf:
+    refresh_s = POLLING_INTERVAL_S if state.settings.libvirt else SCHEDULER_REFRESH_S
     return {
         "DEFAULT": {
             "compute_driver": "sandbox.Hypervisor",
@@ -236,8 +248,9 @@ def nova(folder: Path, state: State) -> Conf:
         "oslo_messaging_notifications": {
             "driver": "messagingv2" if state.settings.watcher else "noop"
         },
-        # A simulated server is at its full use at once.
-        "dsm_scheduler": {"refresh_interval": SCHEDULER_REFRESH_S, "warm_up": 1},
+        # A server here is at its full use at once.
+        "dsm_scheduler": {"refresh_interval": refresh_s, "warm_up": 1},
+        "libvirt": {"live_migration_permit_auto_converge": True},
         "vnc": {"enabled": False},
         "api": {"response_validation": "ignore"},
         "placement": account(state, "nova"),
@@ -264,8 +277,7 @@ def watcher(folder: Path, state: State) -> Conf:
         "watcher_decision_engine": {"continuous_audit_interval": 1},
         "watcher_applier": {"workers": 4},
         "watcher_workflow_engines.taskflow": {"max_workers": 8},
-        # A simulated server is up at once.
-        "dsm": {"resize_settle_time": 0, "resize_report_time": 0},
+        "dsm": REAL_PACE if state.settings.libvirt else SIMULATED_PACE,
     }
 
 
@@ -274,6 +286,7 @@ def telemetry(folder: Path, state: State) -> Conf:
         interval_s = state.settings.sample_interval_s
         source = {"driver": "prometheus", "url": state.prometheus_url}
         # Twice the spacing, so that a late scrape leaves no poll empty.
-        spacing = {"scrape_interval": interval_s, "polling_interval": 2 * interval_s}
+        polling_s = POLLING_INTERVAL_S if state.settings.libvirt else 2 * interval_s
+        spacing = {"scrape_interval": interval_s, "polling_interval": polling_s}
         return {"dsm_telemetry": {**source, **spacing}}
     return {"dsm_telemetry": {"driver": "sandbox"}, "dsm_sandbox": {"folder": folder}}

@@ -1,15 +1,15 @@
 """`dsm demo`: the whole loop on a local OpenStack."""
 
+import itertools
 import time
 from collections import Counter
-from typing import Any
+from typing import Any, NamedTuple
 
 import click
-import numpy as np
 
 from dsm.cli.common import json_option, print_json, print_table
 from dsm_sandbox import config
-from dsm_sandbox.cli import report_ready
+from dsm_sandbox.cli import libvirt_option, report_ready
 from dsm_sandbox.cloud import HOST
 from dsm_sandbox.processes import SandboxError
 from dsm_sandbox.sandbox import Sandbox
@@ -18,30 +18,54 @@ from dsm_sandbox.settings import Settings, like_hosts
 HOSTS = like_hosts(3, cpus=8, memory_mb=32768)
 HOT = HOSTS[0].name
 BAR_WIDTH = 15
+REAL_LIMIT = 0.3  # Real hosts share two CPUs with each other and with OpenStack.
+
+
+class Scene(NamedTuple):
+    settings: Settings
+    web: list[str]  # The flavors on the hot host,
+    batch: list[str]  # and on each of the others.
+    busy: float
+    parameters: dict[str, float]
+
+
+SIMULATED = Scene(Settings(hosts=HOSTS), ["medium"] * 4, ["large"] * 3, 0.95, {})
+REAL = Scene(
+    Settings.on_libvirt(len(HOSTS), nova_conf={"dsm_scheduler": {"cpu_limit": REAL_LIMIT}}),
+    ["small"] * 3,
+    ["medium"] * 2,
+    0.24,
+    {"upper_threshold": REAL_LIMIT, "memory_threshold": 0.9},
+)
 
 
 @click.command()
+@libvirt_option
 @json_option
-def demo(as_json: bool) -> None:
+def demo(libvirt: bool, as_json: bool) -> None:
     """Start a local OpenStack, overload a host, and watch DSM avoid it and then relieve it.
 
-    Only the hypervisors are simulated. It needs no root, and leaves nothing behind.
+    Only the hypervisors are simulated, so it needs no root. With --libvirt they are real too. It
+    leaves nothing behind.
 
     \b
     Example:
       dsm demo
     """
+    scene = REAL if libvirt else SIMULATED
     _announce(1, "Starting Keystone, Placement, Glance, Neutron, Nova and Watcher")
-    with Sandbox.up(Settings(hosts=HOSTS), progress=report_ready) as sandbox:
+    with Sandbox.up(scene.settings, progress=report_ready) as sandbox:
         cloud = sandbox.cloud
 
         _announce(2, f"Booting servers: the fewest vCPUs on {HOT}")
-        busy = _populate(sandbox)
+        busy = _populate(sandbox, scene)
 
         _announce(3, f"The servers on {HOT} get busy")
         for server in busy:
-            sandbox.world.set_load(server, cpu=0.95, memory=0.3)
+            sandbox.set_load(server, cpu=scene.busy, memory=0.3)
         _tell_loads(_loads(sandbox))
+        if libvirt:
+            _tell(f"these small hosts are hot above {REAL_LIMIT:.0%}")
         time.sleep(2 * config.SCHEDULER_REFRESH_S)
 
         _announce(4, f"Booting three more. Going by allocations, Nova would choose {HOT}")
@@ -52,7 +76,8 @@ def demo(as_json: bool) -> None:
 
         _announce(5, "Running a Watcher audit from a dsm_balance template")
         before = _loads(sandbox)
-        plan = cloud.audit("dsm_balance", audit_template_uuid=cloud.template("dsm_balance"))
+        template = cloud.template("dsm_balance")
+        plan = cloud.audit("dsm_balance", scene.parameters, audit_template_uuid=template)
         moves = _moves(sandbox, plan)
         for move in moves:
             _tell("move {server} from {source} to {destination}: {reason}".format(**move))
@@ -70,29 +95,27 @@ def demo(as_json: bool) -> None:
         print_table(("Host", "Servers", "CPU before", "Servers", "CPU after"), rows)
 
 
-def _populate(sandbox: Sandbox) -> list[str]:
+def _populate(sandbox: Sandbox, scene: Scene) -> list[str]:
     """Boot quiet servers on every host, and return those on the host that will be hot."""
     cloud = sandbox.cloud
-    web = [cloud.boot(f"web-{n}", "medium", host=HOT, cpu=0.2, wait=False) for n in range(1, 5)]
+    web = [
+        cloud.boot(f"web-{n}", flavor, host=HOT, cpu=0.2, wait=False)
+        for n, flavor in enumerate(scene.web, start=1)
+    ]
     others = [
-        cloud.boot(f"batch-{n}", "large", host=host.name, cpu=0.15, wait=False)
-        for n, host in enumerate(HOSTS[1:] * 3, start=1)
+        cloud.boot(f"batch-{n}", flavor, host=host.name, cpu=0.15, wait=False)
+        for n, (flavor, host) in enumerate(itertools.product(scene.batch, HOSTS[1:]), start=1)
     ]
     for server in web + others:
         cloud.wait(server)
-    _tell_loads(_loads(sandbox))
     return web
 
 
 def _loads(sandbox: Sandbox) -> dict[str, dict[str, Any]]:
-    use = sandbox.world.usage(np.array([time.time()])).hosts
+    shares = sandbox.cpu_shares()
     servers = Counter(server[HOST] for server in sandbox.cloud.servers())
     return {
-        host.name: {
-            "servers": servers[host.name],
-            "cpu": round(float(use[host.name][0, 0]) / host.cpus, 3),
-        }
-        for host in HOSTS
+        host: {"servers": servers[host], "cpu": round(shares[host], 3)} for host in sorted(shares)
     }
 
 

@@ -53,6 +53,11 @@ def free_port() -> int:
     return address[1]
 
 
+def listens(port: int) -> bool:
+    with socket.socket() as client:
+        return client.connect_ex((LOOPBACK, port)) == 0
+
+
 def program(name: str, package: str, prefer: str | None = None) -> str:
     if path := shutil.which(name, path=prefer) or shutil.which(name):
         return path

@@ -6,6 +6,8 @@ import subprocess
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
+import requests
+
 from dsm.atomic import write_atomically
 from dsm_sandbox.daemon import Daemon
 from dsm_sandbox.processes import LOOPBACK, Processes, SandboxError, program
@@ -54,6 +56,14 @@ class Prometheus(Daemon):
         """Set a job's targets: each a `host:port` and its labels, such as `__metrics_path__`."""
         groups = [{"targets": [at], "labels": {"job": job, **labels}} for at, labels in targets]
         write_atomically(self._home / "targets" / f"{job}.json", json.dumps(groups).encode())
+
+    def query(self, promql: str, label: str = "") -> dict[str, float]:
+        """The present values, by one of their labels."""
+        with requests.Session() as session:
+            session.trust_env = False
+            reply = session.get(f"{self.url}/api/v1/query", params={"query": promql}, timeout=60)
+        found = reply.json()["data"]["result"]
+        return {series["metric"].get(label, ""): float(series["value"][1]) for series in found}
 
     def backfill(self, lines: Iterable[str]) -> None:
         """Replace all that is stored, and (re)start. A line is `name{labels} value seconds`."""

@@ -1,11 +1,10 @@
 """A real RabbitMQ on loopback, run from a scratch folder with no privileges."""
 
 import secrets
-import socket
 from pathlib import Path
 
 from dsm_sandbox.daemon import Daemon
-from dsm_sandbox.processes import LOOPBACK, Processes, program
+from dsm_sandbox.processes import LOOPBACK, Processes, listens, program
 
 NAME = "rabbitmq"
 #: Debian's `rabbitmq-server` on the path is a wrapper that insists on the system's user.
@@ -39,7 +38,7 @@ class RabbitMQ(Daemon):
         if not self.processes.find("epmd"):
             # Left to itself, Erlang starts an epmd that outlives the broker.
             self.processes.start("epmd", [program("epmd", package="rabbitmq-server")], epmd)
-            self.processes.wait_until("epmd", lambda: _listens(epmd_port))
+            self.processes.wait_until("epmd", lambda: listens(epmd_port))
         (self._home / "rabbitmq.conf").write_text(
             f"listeners.tcp.1 = {LOOPBACK}:{self.port}\n"
             f"default_user = dsm\ndefault_pass = {self._password}\n"
@@ -59,13 +58,8 @@ class RabbitMQ(Daemon):
         }
         env = {f"RABBITMQ_{name}": str(value) for name, value in settings.items()}
         self.processes.start(NAME, [server], {**env, **epmd, "HOME": str(self._home)})
-        self.processes.wait_until(NAME, lambda: _listens(self.port))
+        self.processes.wait_until(NAME, lambda: listens(self.port))
 
     def stop(self) -> None:
         self.processes.stop(NAME)
         self.processes.stop("epmd")
-
-
-def _listens(port: int) -> bool:
-    with socket.socket() as client:
-        return client.connect_ex((LOOPBACK, port)) == 0

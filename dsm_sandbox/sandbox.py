@@ -1,4 +1,4 @@
-"""A local OpenStack: the real control plane on loopback, with simulated hypervisors."""
+"""A local OpenStack: the real control plane on loopback, with simulated or real hypervisors."""
 
 import importlib.util
 import re
@@ -15,17 +15,20 @@ import msgspec
 import numpy as np
 
 from dsm_sandbox import cleanup, config, metrics
-from dsm_sandbox.cloud import Cloud
+from dsm_sandbox.cloud import IMAGE, Cloud
+from dsm_sandbox.libvirt import image
+from dsm_sandbox.libvirt.hosts import LibvirtHosts, check_machine
+from dsm_sandbox.mariadb import MariaDB
 from dsm_sandbox.processes import LOOPBACK, Processes, SandboxError, free_port
 from dsm_sandbox.prometheus import Prometheus
 from dsm_sandbox.rabbitmq import RabbitMQ
-from dsm_sandbox.settings import CATALOG, Host, Settings, State
+from dsm_sandbox.settings import AUDIT_INTERVAL_S, CATALOG, Host, Settings, State
 from dsm_sandbox.world import Fault, World
 
 OPENSTACK = ("placement", "glance", "neutron", "keystone", "nova", "nova-scheduler")
 WATCHER = ("watcher-api", "watcher-decision-engine", "watcher-applier")
 RPC_SERVICES = ("nova-scheduler", "watcher-decision-engine", "watcher-applier")
-EXTERNAL = ("rabbitmq", "prometheus")
+EXTERNAL = ("rabbitmq", "prometheus", "mariadb")
 
 
 class Sandbox:
@@ -36,6 +39,7 @@ class Sandbox:
         self.processes = Processes(self.folder)
         self.world = World(self.folder)
         self.cloud = Cloud(self.state)
+        self.libvirt = LibvirtHosts(self.folder, self.cloud)
 
     @property
     def state(self) -> State:
@@ -48,6 +52,10 @@ class Sandbox:
     @property
     def rabbitmq(self) -> RabbitMQ:
         return RabbitMQ(self.folder)
+
+    @property
+    def mariadb(self) -> MariaDB:
+        return MariaDB(self.folder, self.state.password, config.DATABASES)
 
     @property
     def environment(self) -> dict[str, str]:
@@ -69,16 +77,19 @@ class Sandbox:
 
         `progress` is given the name of each service as it becomes ready.
         """
+        settings = settings or Settings()
         for package in ("cheroot", "glance", "keystone", "neutron", "nova", "placement", "watcher"):
             if not importlib.util.find_spec(package):
                 raise SandboxError(
                     f"The sandbox needs {package}. Install DSM with its `sandbox` extra."
                 )
+        if settings.libvirt:
+            check_machine()
         if re.search(r"[$%?#\n]", path := str((folder or Path(tempfile.gettempdir())).resolve())):
             raise SandboxError(f"OpenStack's settings cannot name {path}. Avoid $, %, ? and #.")
         folder = _claim(folder) if folder else Path(tempfile.mkdtemp(prefix="dsm-sandbox-"))
         ports = {name: free_port() for name in ("bus", *(name for name, _ in CATALOG.values()))}
-        State(settings or Settings(), secrets.token_hex(16), ports).write(folder)
+        State(settings, secrets.token_hex(16), ports).write(folder)
         sandbox = cls(folder)
         try:
             sandbox._start_all(progress)
@@ -112,7 +123,7 @@ class Sandbox:
                 getattr(self, name).start()
                 progress(name)
             elif not self.processes.find(name):
-                self._launch(name)
+                (self.libvirt.boot if name in self._real_hosts() else self._launch)(name)
         self.processes.wait_ready([name for name in names if name not in EXTERNAL], progress)
 
     def restart(self, *names: str) -> None:
@@ -149,6 +160,8 @@ class Sandbox:
         before = self.state.settings.hosts
         if list(hosts) == before:
             return
+        if self.state.settings.libvirt:
+            raise SandboxError("A sandbox on libvirt keeps the hosts that it started with.")
         self._sync_hosts([host for host in before if host in hosts])
         services = self.cloud.services()
         for host in set(before) - set(hosts):
@@ -159,16 +172,34 @@ class Sandbox:
     def fail_host(self, name: str) -> None:
         """Take a host down: Nova reports it down, its samples stop and its migrations fail."""
         self.world.inject(Fault.HOST_DOWN, name)
+        self.stop(*{name}.intersection(self._real_hosts()))
         self.cloud.set_service(name, forced_down=True)
 
     def recover_host(self, name: str) -> None:
         self.world.repair(Fault.HOST_DOWN, name)
+        self.start(*{name}.intersection(self._real_hosts()))
         self.cloud.set_service(name, forced_down=False)
+
+    def set_load(self, subject: str, cpu: float, memory: float, cache: float = 0) -> None:
+        """Give a server a steady load, whether its guest is real or simulated."""
+        machine = self.libvirt if self.state.settings.libvirt else self.world
+        machine.set_load(subject, cpu, memory, cache)
+
+    def cpu_shares(self, seconds: int = 2 * AUDIT_INTERVAL_S) -> dict[str, float]:
+        """How busy each host is. For real ones, that takes a measurement over the next seconds."""
+        if not self.state.settings.libvirt:
+            use = self.world.usage(np.array([time.time()])).hosts
+            return {
+                host.name: float(use[host.name][0, 0]) / host.cpus for host in self.world.hosts()
+            }
+        time.sleep(seconds)
+        idle = f"rate(node_cpu_seconds_total{{mode='idle'}}[{seconds}s])"
+        return self.prometheus.query(f"clamp_min(1 - avg by (fqdn) ({idle}), 0)", "fqdn")
 
     def publish_history(self, seconds: float = 3 * 3600) -> None:
         """Make a real Prometheus hold the loads' history, and return once it scrapes again."""
         state = self.state
-        if not state.settings.prometheus:
+        if not state.settings.prometheus or state.settings.libvirt:
             return
         now, interval_s = time.time(), state.settings.sample_interval_s
         state.history_start = now - seconds
@@ -177,14 +208,8 @@ class Sandbox:
         times = np.arange(state.history_start, now, interval_s)
         self.prometheus.backfill(metrics.history(self.world, times))
         self.start("exporter")
-
-        def is_scraping() -> bool:
-            query = {"query": "min(sum_over_time(up{job=~'node|ceilometer'}[1h])) >= 3"}
-            url = f"{state.prometheus_url}/api/v1/query"
-            reply = self.cloud.session.get(url, params=query, authenticated=False)
-            return bool(reply.json()["data"]["result"])
-
-        self.processes.wait_until("prometheus", is_scraping)
+        is_scraping = "min(sum_over_time(up{job=~'node|ceilometer'}[1h])) >= 3"
+        self.processes.wait_until("prometheus", lambda: self.prometheus.query(is_scraping))
 
     def reset(self) -> None:
         """Start what was stopped, and remove all servers, audits, loads, faults and the like."""
@@ -200,7 +225,7 @@ class Sandbox:
         cleanup.restore_services(self.cloud)
         cleanup.clear_servers(self.cloud)
         cleanup.clear_nova(self.cloud)
-        cleanup.restore_providers(self.cloud)
+        cleanup.restore_providers(self.cloud, self.state.settings.libvirt)
         self.world.reset()
 
     def _check_names(self, names: Sequence[str]) -> None:
@@ -211,11 +236,19 @@ class Sandbox:
     def _servers(self) -> list[str]:
         """What OpenStack runs on."""
         settings = self.state.settings
-        telemetry = ["exporter", "prometheus"] if settings.prometheus else []
-        return ["rabbitmq" if settings.rabbitmq else "bus", *telemetry]
+        wanted = {
+            "bus": not settings.rabbitmq,
+            "exporter": settings.prometheus and not settings.libvirt,
+            **{name: getattr(settings, name) for name in EXTERNAL},
+        }
+        return [name for name in wanted if wanted[name]]
 
     def _services(self) -> list[str]:
-        return [*OPENSTACK, *(WATCHER if self.state.settings.watcher else ())]
+        return [*OPENSTACK, *(WATCHER if self.state.settings.watcher else ()), *self._real_hosts()]
+
+    def _real_hosts(self) -> list[str]:
+        settings = self.state.settings
+        return [host.name for host in settings.hosts if settings.libvirt]
 
     def _start_all(self, progress: Callable[[str], object]) -> None:
         self.processes.guard(remove_folder=True)
@@ -231,6 +264,10 @@ class Sandbox:
         self.start(*self._servers(), progress=progress)
         self.start(*self._services(), progress=progress)
         self.cloud.furnish()
+        if state.settings.libvirt:
+            image.upload(self.cloud)
+        else:
+            self.cloud.upload(IMAGE, bytes(1024))
         config.write_tempest(self.folder, state, self.cloud.image_id)
 
     def _launch(self, name: str) -> None:
@@ -245,7 +282,9 @@ class Sandbox:
         self.processes.start(name, command, env)
 
     def _set_targets(self) -> None:
-        if self.state.settings.prometheus:
+        if self.state.settings.libvirt:
+            self.libvirt.set_targets(self.prometheus)
+        elif self.state.settings.prometheus:
             exporter = f"{LOOPBACK}:{self.processes.port('exporter')}"
             names = [metrics.CEILOMETER, *(host.name for host in self.world.hosts())]
             labels = [{"__metrics_path__": f"/{n}", **metrics.target_labels(n)} for n in names]
@@ -258,7 +297,7 @@ class Sandbox:
 
     def _sync_hosts(self, hosts: Sequence[Host]) -> None:
         self._update(hosts=list(hosts))
-        self.cloud.session.post(f"http://{LOOPBACK}:{self.state.ports['nova']}/sandbox/sync-hosts")
+        self.cloud.discover_hosts()
 
 
 def _claim(folder: Path) -> Path:

@@ -20,10 +20,12 @@ CATALOG = {
     "compute": ("nova", "/v2.1"),
     "infra-optim": ("watcher-api", ""),
 }
+#: Between the polls of a real Ceilometer, and between the samples that audits take of them.
+POLLING_INTERVAL_S, AUDIT_INTERVAL_S = 5, 15
 
 
 class Host(msgspec.Struct, frozen=True):
-    """A simulated hypervisor."""
+    """A hypervisor. On libvirt, it has two of this machine's CPUs and all its memory."""
 
     name: str
     cpus: int = 16
@@ -45,10 +47,17 @@ class Settings(msgspec.Struct, kw_only=True):
     prometheus: bool = False
     sample_interval_s: int = 5  # Between Prometheus's samples, scraped or backfilled.
     rabbitmq: bool = False
+    mariadb: bool = False
+    libvirt: bool = False  # See `on_libvirt`.
     scheduler_workers: int = 1
     eventlet: bool = False  # For the scheduler.
     nova_conf: Conf = {}
     watcher_conf: Conf = {}
+
+    @classmethod
+    def on_libvirt(cls, hosts: int = 3, **choices: Any) -> "Settings":
+        real = {"libvirt": True, "prometheus": True, "rabbitmq": True, "sample_interval_s": 1}
+        return cls(hosts=like_hosts(hosts), **real | choices)
 
 
 class State(msgspec.Struct):

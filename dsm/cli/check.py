@@ -10,6 +10,7 @@ from oslo_config import cfg
 from dsm.cli import live
 from dsm.cli.checks.access import check_roles, check_visibility
 from dsm.cli.checks.finding import Finding
+from dsm.cli.checks.migration import check_convergence
 from dsm.cli.checks.samples import check_readings, check_samples
 from dsm.cli.checks.scheduler import check_scheduler
 from dsm.cli.checks.scheduler_cloud import check_scheduler_in_cloud
@@ -68,6 +69,7 @@ def _findings(
         yield Finding("skipped", "scheduler", "Give --nova-config to check it.")
     else:
         yield from _guarded("scheduler", check_scheduler(nova))
+        yield from _guarded("live migration", check_convergence(nova))
     if not has_watcher_conf:
         yield Finding("skipped", "applier", "Give --watcher-config to check it.")
     try:

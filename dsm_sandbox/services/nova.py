@@ -6,6 +6,7 @@ import threading
 import uuid
 from typing import Any
 
+from dsm_sandbox import config
 from dsm_sandbox.services import common
 from dsm_sandbox.settings import Host, State
 
@@ -23,7 +24,8 @@ class Computes:
         from nova.scheduler.client import report
 
         with self._lock:
-            wanted = State.read(common.FOLDER).settings.hosts
+            settings = State.read(common.FOLDER).settings
+            wanted = [] if settings.libvirt else settings.hosts
             for host in self._services.keys() - wanted:
                 gone = self._services.pop(host)
                 for part in (gone.rpcserver, gone.rpcserver_alt, gone.tg):
@@ -43,7 +45,7 @@ class Computes:
 
 def main() -> None:
     manage = functools.partial(common.command, "nova-manage", "nova")
-    database = f"sqlite:///{common.FOLDER}/db/nova-cell0.sqlite?timeout=60"
+    database = str(config.database(common.FOLDER, "nova-cell0")["connection"])
     common.set_up(
         "nova",
         manage("api_db", "sync"),

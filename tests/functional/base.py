@@ -12,13 +12,15 @@ from dsm_sandbox.sandbox import Sandbox
 from dsm_sandbox.settings import like_hosts
 
 
-@functools.cache
-def shared_sandbox():
+def lasting_sandbox(settings=None):
     if folder := os.environ.get("DSM_SANDBOX"):
         return Sandbox(folder)
-    sandbox = Sandbox.up()
+    sandbox = Sandbox.up(settings)
     atexit.register(sandbox.down)
     return sandbox
+
+
+shared_sandbox = functools.cache(lasting_sandbox)
 
 
 class SandboxTestCase(unittest.TestCase):

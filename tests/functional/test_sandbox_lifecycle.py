@@ -19,7 +19,7 @@ from dsm_sandbox.settings import Settings
 DSM = [sys.executable, "-c", "from dsm.cli.main import main; main()"]
 
 
-class LifecycleTest(unittest.TestCase):
+class LifecycleTestCase(unittest.TestCase):
     def setUp(self):
         scratch = tempfile.TemporaryDirectory()
         self.addCleanup(scratch.cleanup)
@@ -59,6 +59,8 @@ class LifecycleTest(unittest.TestCase):
         self.assertEqual([], self.survivors())
         self.assertEqual([], list(self.scratch.iterdir()))
 
+
+class LifecycleTest(LifecycleTestCase):
     def start_and_signal(self, number):
         process = self.dsm("sandbox", "up")
         wait_for(lambda: len(self.survivors()) > 3, "services to be launched")

@@ -1,0 +1,1 @@
+"""Real hypervisors on one machine, with guests that QEMU emulates."""
