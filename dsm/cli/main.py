@@ -15,18 +15,29 @@ class _Command(NamedTuple):
     extra: str | None = None
 
 
-COMMANDS = {
-    "snapshot": _Command("dsm.cli.snapshot:snapshot", "Read a live cloud into a file."),
-    "plan": _Command("dsm.cli.plan:plan", "Show what a strategy would do with a snapshot."),
-    "explain": _Command("dsm.cli.explain:explain", "Say why a server stays, moves or fits."),
-    "usage": _Command("dsm.cli.usage:usage", "List what projects reserve, use and could free."),
-    "simulate": _Command("dsm.cli.simulate:simulate", "Replay days of load under each policy."),
-    "experiment": _Command("dsm.cli.experiment:experiment", "Repeat the dual-threshold paper."),
-    "check": _Command("dsm.cli.check:check", "Find the usual mistakes in an installation."),
-    "demo": _Command("dsm_sandbox.demo:demo", "Watch DSM run a local OpenStack.", "sandbox"),
-    "sandbox": _Command("dsm_sandbox.cli:sandbox", "Start or stop a local OpenStack.", "sandbox"),
-    "container": _Command("dsm_docker.cli:container", "Schedule Docker containers.", "docker"),
+JOBS = {
+    "Try it without a cloud": {
+        "demo": _Command("dsm_sandbox.demo:demo", "Watch DSM run a local OpenStack.", "sandbox"),
+        "sandbox": _Command(
+            "dsm_sandbox.cli:sandbox", "Start or stop a local OpenStack.", "sandbox"
+        ),
+        "simulate": _Command("dsm.cli.simulate:simulate", "Replay days of load under each policy."),
+        "experiment": _Command("dsm.cli.experiment:experiment", "Repeat the dual-threshold paper."),
+    },
+    "Ask what DSM would do": {
+        "snapshot": _Command("dsm.cli.snapshot:snapshot", "Read a live cloud into a file."),
+        "plan": _Command("dsm.cli.plan:plan", "Show what a strategy would do with a snapshot."),
+        "explain": _Command("dsm.cli.explain:explain", "Say why a server stays, moves or fits."),
+        "usage": _Command("dsm.cli.usage:usage", "List what projects reserve, use and could free."),
+    },
+    "Operate a cloud": {
+        "check": _Command("dsm.cli.check:check", "Find the usual mistakes in an installation."),
+    },
+    "Docker nodes": {
+        "container": _Command("dsm_docker.cli:container", "Schedule Docker containers.", "docker"),
+    },
 }
+COMMANDS = {name: command for job in JOBS.values() for name, command in job.items()}
 
 
 class _Dsm(click.Group):
@@ -42,8 +53,11 @@ class _Dsm(click.Group):
             raise _lacking_extra(cmd_name, error) from None
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        with formatter.section("Commands"):
-            formatter.write_dl([(name, command.summary) for name, command in COMMANDS.items()])
+        width = max(map(len, COMMANDS))
+        for job, commands in JOBS.items():
+            rows = [(name.ljust(width), command.summary) for name, command in commands.items()]
+            with formatter.section(job):
+                formatter.write_dl(rows)
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
