@@ -33,7 +33,7 @@ class Scaling(Code):
     NOT_SHELVABLE = "it cannot be shelved"
 
     # Notes.
-    NO_SERVICES = "The snapshot has none. A dsm_scale audit's `services` parameter declares them."
+    NO_SERVICES = "None is declared and readable. A dsm_scale audit's `services` declares them."
     SERVICE_UNREADABLE = "It is not scaled. {error}"
     SERVICE_OUT_OF_SCOPE = "It is not scaled, since it is outside the audit's scope."
     MEMBERS_UNREAD = "Its members are not known, so they are treated as any server. {error}"

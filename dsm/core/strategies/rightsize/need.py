@@ -9,7 +9,7 @@ from dsm.core.reasons import Reason, Sizing
 from dsm.core.strategies.rightsize.history import History
 from dsm.core.strategies.rightsize.parameters import RightsizeParameters
 
-PRESSING = 0.9  # Of its size. Times either margin this is over 1, so a starved server grows.
+PRESSING = 0.9  # Of its usable size. With either margin, a starved server then grows.
 DEEPEST_CPU_CUT = 8  # A very large idle server is likely to be waiting for a job.
 NEW_WORK_SHARE = 3 / 7  # A peak that doubled within the last three days may be only the start.
 
@@ -65,7 +65,6 @@ class Need:
                 self._has_new_work = is_oversized & is_new
             is_starved = history.passes(PRESSING * (sizes - unusable), rule.starved_share)
             changes = (is_oversized & ~self._has_new_work) | is_starved
-            enough = np.where(is_starved & ~is_oversized, np.maximum(enough, sizes), enough)
         self.wanted: Floats = np.where(changes & (sizes > 0), enough, sizes)
 
     def doubt(self, server: int) -> Reason | None:

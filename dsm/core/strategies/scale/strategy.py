@@ -33,7 +33,7 @@ def scale(snapshot: Snapshot, parameters: ScaleParameters) -> Plan:
     _grow(cloud, services, MemberSource(snapshot, members))
     for case in services:
         _remark(cloud.plan, case)
-    if not (services or snapshot.notes):
+    if not services:
         cloud.plan.note("services", Scaling.NO_SERVICES())
     return cloud.plan
 
