@@ -13,7 +13,6 @@ from dsm.core.load.samples import is_fresh
 from dsm.core.model.plan import Migrate, Plan, Step
 from dsm.core.model.snapshot import Snapshot
 from dsm.core.model.usage import Floats, latest
-from dsm.core.strategies.rightsize.advice import describe
 from dsm_docker.cluster import Cluster
 
 
@@ -104,7 +103,8 @@ def _sentence(step: Any, names: dict[str, str], failure: str | None, dry_run: bo
     if isinstance(step, Migrate):
         verb, what = "move", f"{name} from {step.source} to {step.destination}"
     else:
-        verb, what = "resize", f"{name} to {describe(step.vcpus, step.memory_mb)}"
+        cpus = f"{step.vcpus:g} vCPU{'' if step.vcpus == 1 else 's'}"
+        verb, what = "resize", f"{name} to {cpus} and {step.memory_mb:,.0f} MB"
     if failure:
         return f"Could not {verb} {what}: {failure.rstrip('.')}."
     opening = f"Would {verb}" if dry_run else f"{verb.title()}d"

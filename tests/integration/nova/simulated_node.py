@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import psutil
 
-from dsm_nova import agent
+from dsm_nova import agent, meters
 from dsm_sandbox import world
 
 if __name__ == "__main__":
@@ -20,7 +20,8 @@ if __name__ == "__main__":
     def use():
         return sandbox.usage(np.array([true_time()])).hosts[name][:, 0].tolist()
 
-    psutil.cpu_percent = lambda: min(100 * use()[0] / size.cpus, 100)
+    meters.Meters._cpu_ticks = lambda _: dict.fromkeys(range(size.cpus))
+    meters._busy_cores = lambda *_: min(use()[0], size.cpus)
     psutil.virtual_memory = lambda: types.SimpleNamespace(
         total=size.memory_mb << 20, available=(size.memory_mb - use()[1]) * 2**20
     )
