@@ -14,12 +14,13 @@ from dsm.cli.checks.migration import check_convergence
 from dsm.cli.checks.samples import check_readings, check_samples
 from dsm.cli.checks.scheduler import check_scheduler
 from dsm.cli.checks.scheduler_cloud import check_scheduler_in_cloud
-from dsm.cli.checks.watcher import Watcher, check_watcher
+from dsm.cli.checks.watcher import check_watcher
 from dsm.cli.common import as_text, json_option, print_json
 from dsm.core.errors import DsmError
 from dsm.openstack.api import Refused
 from dsm.openstack.cloud import Cloud
 from dsm.openstack.inventory import read_inventory
+from dsm.openstack.watcher import Watcher
 
 _COLORS = {"ok": "green", "skipped": None, "warning": "yellow", "problem": "red"}
 
@@ -79,7 +80,7 @@ def _findings(
         yield Finding("skipped" if only_nova else "problem", "cloud", str(error))
         return
     yield from _guarded("permissions", check_roles(cloud.compute.session))
-    watcher = Watcher(cloud.compute.session, **cloud.compute.endpoint)
+    watcher = cloud.beside_nova(Watcher)
     yield from _guarded("watcher", check_watcher(watcher, conf if has_watcher_conf else None))
     if nova is not None:
         yield from _guarded("scheduler", check_scheduler_in_cloud(nova, cloud.compute, watcher))

@@ -4,7 +4,6 @@ import dataclasses
 
 from msgspec.structs import replace
 
-from dsm.cli.checks.watcher import Watcher
 from dsm.core.errors import DsmError
 from dsm.core.model.plan import Note
 from dsm.core.model.snapshot import Snapshot
@@ -12,6 +11,7 @@ from dsm.core.reasons import Scaling
 from dsm.openstack.api import Api
 from dsm.openstack.cloud import Cloud
 from dsm.openstack.scaling import declared
+from dsm.openstack.watcher import Watcher
 
 
 class Identity(Api):
@@ -20,9 +20,8 @@ class Identity(Api):
 
 
 def with_scaled_services(snapshot: Snapshot, cloud: Cloud) -> Snapshot:
-    watcher = Watcher(cloud.compute.session, **_beside_nova(cloud))
     try:
-        audits = list(watcher.pages("/v1/audits/detail", "audits", "uuid"))
+        audits = cloud.beside_nova(Watcher).audits()
     except DsmError as error:
         note = Note("Watcher", Scaling.SERVICES_UNREAD(error=str(error)))
         return dataclasses.replace(snapshot, notes=[*snapshot.notes, note])
@@ -35,7 +34,7 @@ def with_scaled_services(snapshot: Snapshot, cloud: Cloud) -> Snapshot:
 
 
 def with_project_names(snapshot: Snapshot, cloud: Cloud) -> Snapshot:
-    keystone = Identity(cloud.compute.session, **_beside_nova(cloud), version=3)
+    keystone = cloud.beside_nova(Identity, version=3)
     try:
         names = {
             project["id"]: project["name"] for project in keystone.get("/projects")["projects"]
@@ -44,7 +43,3 @@ def with_project_names(snapshot: Snapshot, cloud: Cloud) -> Snapshot:
         return snapshot  # Their ids will do.
     servers = [replace(one, project_name=names.get(one.project)) for one in snapshot.servers]
     return dataclasses.replace(snapshot, servers=servers)
-
-
-def _beside_nova(cloud: Cloud) -> dict[str, object]:
-    return {**cloud.compute.endpoint, "endpoint_override": None}

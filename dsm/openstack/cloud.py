@@ -1,13 +1,15 @@
 """The APIs of one cloud, as its administrator sees them."""
 
 from collections.abc import Iterable, Iterator
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from dsm.openstack.api import Api, Document
 from dsm.openstack.compute import Compute
 from dsm.openstack.placement import Placement
 
 IDS_PER_CALL = 100  # Keeps the address under 8 KB.
+
+Service = TypeVar("Service", bound=Api)
 
 
 class Images(Api):
@@ -72,6 +74,11 @@ class Cloud(NamedTuple):
             Network(session, **endpoint),
             Volumes(session, **endpoint),
         )
+
+    def beside_nova(self, service: type[Service], **options: Any) -> Service:
+        """A further service, with Nova's credentials, region and interface."""
+        endpoint = {**self.compute.endpoint, "endpoint_override": None, **options}
+        return service(self.compute.session, **endpoint)
 
 
 def _batches(ids: Iterable[str]) -> Iterator[list[str]]:

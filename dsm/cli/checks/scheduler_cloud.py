@@ -7,12 +7,12 @@ from oslo_config import cfg
 
 from dsm.cli.checks.finding import Finding
 from dsm.cli.checks.scheduler import RIVALS, enabling, register
-from dsm.cli.checks.watcher import LIVE, Watcher
 from dsm.core.placement import PlacementParameters, overrides
 from dsm.core.strategies.migration.parameters import BalanceParameters
 from dsm.core.wording import some
 from dsm.openstack.api import Document
 from dsm.openstack.compute import Compute
+from dsm.openstack.watcher import LIVE, Watcher
 
 # For each of Nova's filters, the `key=value` pairs that mean nothing without it.
 _OF_AGGREGATES = {

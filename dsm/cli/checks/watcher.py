@@ -7,10 +7,10 @@ from oslo_config import cfg
 
 from dsm.cli.checks.finding import Finding
 from dsm.core.wording import some
-from dsm.openstack.api import Api, Document, parse_time
+from dsm.openstack.api import Document, parse_time
+from dsm.openstack.watcher import LIVE, Watcher
 
 STRATEGIES = ("dsm_balance", "dsm_consolidate", "dsm_rightsize", "dsm_scale")
-LIVE = ("PENDING", "ONGOING")
 LATENESS = timedelta(minutes=15)  # Longer than an audit of a large cloud takes.
 
 _WHY_ENDED = {
@@ -20,21 +20,12 @@ _WHY_ENDED = {
 }
 
 
-class Watcher(Api):
-    name = "Watcher"
-    service_type = "infra-optim"
-    microversion = "1.5"  # Shows an audit's status message.
-
-    def listed(self, path: str, key: str, marker: str = "uuid") -> list[Document]:
-        return list(self.pages(f"/v1/{path}", key, marker))
-
-
 def check_watcher(watcher: Watcher, conf: cfg.ConfigOpts | None) -> Iterator[Finding]:
     yield _strategies(watcher.listed("strategies", "strategies"))
     yield from _services(watcher.listed("services", "services", "id"))
     audits = [
         audit
-        for audit in watcher.listed("audits/detail", "audits")
+        for audit in watcher.audits()
         if audit["audit_type"] == "CONTINUOUS" and audit.get("strategy_name") in STRATEGIES
     ]
     yield from check_audits(audits, datetime.now(timezone.utc))
