@@ -55,11 +55,11 @@ class Allocations:
         self.migrating = {move.server for move in running}
         self.arrivals = sorted(  # Server and destination of each running move.
             {
-                (server, host)
+                (mover, target)
                 for move in running
-                if (server := snapshot.server_index.get(move.server)) is not None
-                and (host := snapshot.host_index.get(move.destination or "")) is not None
-                and self.placement[server] != host
+                if (mover := snapshot.server_index.get(move.server)) is not None
+                and (target := snapshot.host_index.get(move.destination or "")) is not None
+                and self.placement[mover] != target
             }
         )
         for server, host in self.arrivals:
@@ -80,7 +80,7 @@ class Allocations:
         return suits
 
     def has_room(self, demand: Floats, hosts: Indexes) -> Mask:
-        return ~self._lacks_room(demand, hosts).any(axis=0)
+        return np.logical_not(self._lacks_room(demand, hosts).any(axis=0))
 
     def refusals(self, server: Server, host: int) -> list[Reason]:
         """Every reason for which `allowed` is false."""

@@ -24,7 +24,7 @@ def refusals(group: Group, others: Others, hosts: Indexes) -> Iterator[tuple[Rea
 
 def preference(group: Group, others: Others, hosts: Indexes) -> Floats:
     sign = {"soft-affinity": 1.0, "soft-anti-affinity": -1.0}.get(group.policy, 0.0)
-    return sign * _on(others, hosts)
+    return sign * _on(others, hosts).astype(float)
 
 
 def crowds(service: Service, others: Others, source: int, hosts: Indexes) -> Mask:

@@ -25,13 +25,16 @@ class Parameters(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_field
 
     @classmethod
     def parse(cls: type[ParametersType], values: Mapping[str, Any]) -> ParametersType:
-        """Text is accepted for numbers and booleans, as a command line gives it."""
+        """Text is accepted for numbers, booleans and lists (with commas), as commands give it."""
         known = cls.__struct_fields__
         for name in values:
             if name not in known:
                 choices = difflib.get_close_matches(name, known, n=1) or known
                 raise InvalidInput(f"Unknown parameter `{name}`. Try {', '.join(choices)}.")
         plain = {name: v.item() if isinstance(v, np.generic) else v for name, v in values.items()}
+        for field in msgspec.structs.fields(cls):
+            if isinstance(field.default, tuple) and isinstance(text := plain.get(field.name), str):
+                plain[field.name] = text.replace(",", " ").split()
         try:
             return msgspec.convert(plain, cls, strict=False)
         except msgspec.ValidationError as error:

@@ -10,7 +10,19 @@ from msgspec.structs import replace
 from dsm.core import headroom
 from dsm.core.allocations import Allocations
 from dsm.core.load.samples import CPU, MAX_AGE, MEMORY, Samples
-from dsm.core.model.plan import Migrate, Park, Plan, Resize, SetRatio, Start, Step, Stop, Wake
+from dsm.core.model.plan import (
+    Disable,
+    Enable,
+    Migrate,
+    Park,
+    Plan,
+    Resize,
+    SetRatio,
+    Start,
+    Step,
+    Stop,
+    Wake,
+)
 from dsm.core.model.records import Server
 from dsm.core.model.resources import ROUNDING
 from dsm.core.model.snapshot import Snapshot
@@ -43,6 +55,8 @@ class CloudState(Allocations):
             [h.parked and not (h.enabled or h.excluded) and (h.up or h.powered_off) for h in hosts],
             bool,
         )
+        self.drained: Mask = np.array([h.drained and not h.enabled for h in hosts], bool)
+        self.wakeable &= ~self.drained
         self.moved: Mask = np.zeros(len(snapshot.servers), bool)
         self._traffic = [_Traffic()] * len(hosts)
 
@@ -92,6 +106,8 @@ class CloudState(Allocations):
             return Rule.EXCLUDED()
         if self.wakeable[host]:
             return Rule.PARKED()
+        if self.drained[host]:
+            return Rule.IS_DRAINED()
         return Rule.DISABLED() if record.up else Rule.DOWN()
 
     def check(self, step: Step) -> list[Reason]:
@@ -119,14 +135,15 @@ class CloudState(Allocations):
                 member = new_server or self._member(step)
                 self._arrive(step, member, index[step.host])
                 self.claim(member, index[step.host])
-            case Park() | Wake():
-                host, wakes = index[step.host], isinstance(step, Wake)
+            case Park() | Wake() | Disable() | Enable():
+                host, parks = index[step.host], isinstance(step, Park)
                 traffic = self._traffic[host]
-                left = (number for number, _ in traffic.departures if not wakes)
+                left = (number for number, _ in traffic.departures if parks)
                 step.after = sorted({*step.after, *traffic.gate, *left})
                 self.assign(self._traffic, host, traffic._replace(gate=(step.id,)))
-                self.assign(self.in_service, host, wakes)
-                self.assign(self.wakeable, host, not wakes)
+                self.assign(self.in_service, host, isinstance(step, Wake | Enable))
+                self.assign(self.wakeable, host, parks)
+                self.assign(self.drained, host, isinstance(step, Disable))
         return step.id
 
     def departures(self, host: int) -> list[int]:
@@ -156,13 +173,16 @@ class CloudState(Allocations):
     def _departures_needed(self, server: Server, host: int) -> list[tuple[int, int]]:
         """Those of the server's groups and service, and enough others to make room."""
         departures, demands = self._traffic[host].departures, self.resources.demand
-        sets = [*self.groups(server), *filter(None, [self.service(server)])]
+        service = self.service(server)
+        sets = [group.members for group in self.groups(server)] + [
+            service.members if service else ()
+        ]
         demand = self.demand(server)
         sure = self.free[:, host] - demands[:, [leaving for _, leaving in departures]].sum(axis=1)
         needed = []
         for number, leaving in departures:
             helps = (demand > np.maximum(sure, 0) + ROUNDING) & (demands[:, leaving] > 0)
-            if helps.any() or any(self.snapshot.servers[leaving].id in s.members for s in sets):
+            if helps.any() or any(self.snapshot.servers[leaving].id in ids for ids in sets):
                 needed.append((number, leaving))
                 sure += demands[:, leaving]
         return needed
@@ -213,6 +233,15 @@ class CloudState(Allocations):
                 yield why or headroom.why_needed(self, host, self.in_service, step.spare_hosts)
             case Wake() if not self.wakeable[index[step.host]]:
                 yield Rule.NOT_PARKED() if snapshot.hosts[index[step.host]].up else Rule.DOWN()
+            case Disable() if not self.wakeable[host := index[step.host]]:
+                # A host that someone else disabled keeps their reason, and is theirs to enable.
+                record = snapshot.hosts[host]
+                if record.up or record.excluded or not record.enabled:
+                    yield self.why_out_of_service(host)
+            case Enable() if not self.drained[index[step.host]]:
+                yield Rule.IS_NOT_DRAINED()
+            case Enable() if not snapshot.hosts[index[step.host]].up:
+                yield Rule.DOWN()
 
     def _why_in_use(self, host: int) -> Reason | None:
         if residents := self.residents[host]:

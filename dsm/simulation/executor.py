@@ -11,7 +11,19 @@ from msgspec.structs import replace
 
 from dsm.core import ordering
 from dsm.core.load.cost import move_costs
-from dsm.core.model.plan import Migrate, Park, Plan, Resize, SetRatio, Start, Step, Stop, Wake
+from dsm.core.model.plan import (
+    Disable,
+    Enable,
+    Migrate,
+    Park,
+    Plan,
+    Resize,
+    SetRatio,
+    Start,
+    Step,
+    Stop,
+    Wake,
+)
 from dsm.core.model.records import Migration
 from dsm.core.model.snapshot import NO_HOST, Snapshot
 from dsm.core.model.usage import Floats
@@ -117,6 +129,10 @@ class Executor:
                 self._update_host(
                     step.host, enabled=on, parked=not on, up=True, powered_off=False, changed=now
                 )
+            case Disable() | Enable():
+                on = isinstance(step, Enable)
+                self.powered[self._cloud.host_index[step.host]] = True
+                self._update_host(step.host, enabled=on, drained=not on, parked=False, changed=now)
             case SetRatio():
                 self._update_host(step.host, **{f"{step.resource}_ratio": step.ratio})
             case Resize():

@@ -45,6 +45,18 @@ class Wake(Step, kw_only=True, tag="wake"):
     host: str
 
 
+class Disable(Step, kw_only=True, tag="disable"):
+    """Mark a host that is in service, or parked, as drained."""
+
+    host: str
+
+
+class Enable(Step, kw_only=True, tag="enable"):
+    """Return a drained host to service."""
+
+    host: str
+
+
 class Resize(Step, kw_only=True, tag="resize"):
     server: str
     vcpus: float

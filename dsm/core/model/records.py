@@ -31,6 +31,7 @@ class Host(Record, kw_only=True, frozen=True):
     enabled: bool = True
     up: bool = True
     parked: bool = False  # Disabled by DSM, which may wake it.
+    drained: bool = False  # Disabled by DSM for maintenance, until the operator returns it.
     changed: Time | None = None  # When DSM last parked or woke it.
     powered_off: bool = False  # By DSM, so it can be woken although it is down.
     powers_off: bool = False  # When it is parked. Otherwise parking it saves no energy.

@@ -17,7 +17,7 @@ class Resources:
 
     def __init__(self, snapshot: Snapshot) -> None:
         hosts, servers = snapshot.hosts, snapshot.servers
-        others = {name for record in (*hosts, *servers) for name in record.resources}
+        others = set().union(*(h.resources for h in hosts), *(s.resources for s in servers))
         # No host has any of the last row, which stands for a class that the cloud does not know.
         self.classes = [*COMMON, *sorted(others - set(COMMON)), "resources"]
         self._row = {name: row for row, name in enumerate(self.classes)}

@@ -5,7 +5,7 @@ import dataclasses
 import functools
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 import msgspec
 import numpy as np
@@ -19,11 +19,14 @@ from dsm.core.model.service import Service
 from dsm.core.model.usage import Indexes, Usage
 from dsm.core.reasons import Reason
 from dsm.core.reasons.base import WORDINGS
+from dsm.core.wording import some
 
 VERSION = 1
 MAX_ITEMS = {"hosts": 100_000, "servers": 2_000_000}
 FIRST_YEAR, LAST_YEAR, MAX_YEARS = 1900, 3000, 100
 NO_HOST = -1
+
+Named = TypeVar("Named", Server, Flavor)
 
 
 @dataclasses.dataclass(frozen=True, eq=False, kw_only=True)
@@ -78,6 +81,19 @@ class Snapshot:
         """Add up one amount for each server over each host."""
         where = self.placement if placement is None else placement
         return np.bincount(where + 1, amounts, len(self.hosts) + 1)[1:].astype(float)
+
+    def find_hosts(self, names: Iterable[str]) -> list[int]:
+        """The index of each, once."""
+        try:
+            return [self.host_index[name] for name in dict.fromkeys(names)]
+        except KeyError as error:
+            raise InvalidInput(f"The cloud has no host {error}.") from None
+
+    def find_server(self, name_or_id: str) -> Server:
+        return _find("server", name_or_id, self.servers)
+
+    def find_flavor(self, name_or_id: str) -> Flavor:
+        return _find("flavor", name_or_id, self.flavors)
 
     def age(self, moment: datetime) -> float:
         """Seconds from `moment` to the snapshot."""
@@ -160,6 +176,18 @@ class _Document(Record, kw_only=True, frozen=True):
     flavors: list[Flavor] = []
     notes: list[Note] = []
     settings: Settings = Settings()
+
+
+def _find(kind: str, wanted: str, items: Sequence[Named]) -> Named:
+    found = [one for one in items if one.id == wanted]
+    found = found or [one for one in items if one.name == wanted]
+    if not found:
+        remedy = " Give a size instead." if kind == "flavor" else ""
+        raise InvalidInput(f"The snapshot has no {kind} {wanted!r}.{remedy}")
+    if len(found) > 1:
+        ids = some([one.id for one in found])
+        raise InvalidInput(f"{len(found)} {kind}s are named {wanted!r}. Give an id: {ids}.")
+    return found[0]
 
 
 def _check_outline(data: Any) -> None:

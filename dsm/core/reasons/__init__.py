@@ -6,6 +6,7 @@ from dsm.core.reasons.cloud import Fixed, Switch, Unread
 from dsm.core.reasons.containers import Container
 from dsm.core.reasons.migration import Move
 from dsm.core.reasons.placement import Placing
+from dsm.core.reasons.room import Room
 from dsm.core.reasons.rules import Rule
 from dsm.core.reasons.scaling import Scaling
 from dsm.core.reasons.sizing import Sizing
@@ -18,6 +19,7 @@ __all__ = [
     "Outcome",
     "Placing",
     "Reason",
+    "Room",
     "Rule",
     "Scaling",
     "Sizing",

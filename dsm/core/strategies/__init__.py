@@ -11,6 +11,8 @@ from dsm.core.model.snapshot import Snapshot
 from dsm.core.parameters import Parameters
 from dsm.core.strategies.balance import balance
 from dsm.core.strategies.consolidate import consolidate
+from dsm.core.strategies.evacuate import EvacuateParameters, evacuate
+from dsm.core.strategies.make_room import MakeRoomParameters, make_room
 from dsm.core.strategies.migration.parameters import BalanceParameters, ConsolidateParameters
 from dsm.core.strategies.rightsize import strategy as sizing
 from dsm.core.strategies.scale import strategy as scaling
@@ -31,6 +33,8 @@ class Strategy(NamedTuple):
 STRATEGIES = {
     "balance": Strategy(balance, BalanceParameters, HISTORY_S),
     "consolidate": Strategy(consolidate, ConsolidateParameters, HISTORY_S),
+    "evacuate": Strategy(evacuate, EvacuateParameters, HISTORY_S),
+    "make_room": Strategy(make_room, MakeRoomParameters, HISTORY_S),
     "rightsize": Strategy(sizing.rightsize, sizing.RightsizeParameters, sizing.HISTORY_S),
     "scale": Strategy(scaling.scale, scaling.ScaleParameters, scaling.HISTORY_S),
 }
