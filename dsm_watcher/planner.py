@@ -2,15 +2,16 @@
 
 from typing import Any
 
+from oslo_utils import timeutils
 from watcher import objects
 from watcher.common import utils
 from watcher.decision_engine.planner.base import BasePlanner
 
+from dsm.openstack.actions import NOTE
 from dsm_watcher import status
 
 objects.register_all()
 State = objects.action_plan.State
-NOTE = "dsm_note"
 _IDENTITY = ("resource_id", "host", "source", "destination", "flavor", "resource", "ratio")
 
 
@@ -46,6 +47,7 @@ def _store(context: Any, audit: Any, solution: Any) -> Any:
     plan.global_efficacy = solution.global_efficacy
     plan.state = State.RECOMMENDED if steps else State.SUCCEEDED
     plan.status_message = None if steps else "Nothing to do."
+    plan.updated_at = timeutils.utcnow()  # Even if nothing changed: it shows that the audit ran.
     plan.save()
     return plan
 

@@ -1,7 +1,5 @@
 """Messages for the `status_message` of Watcher's audits and actions."""
 
-import re
-from collections.abc import Iterator
 from typing import Any
 
 from oslo_log import log
@@ -9,13 +7,12 @@ from watcher import objects
 from watcher.common import exception
 
 from dsm.core.errors import DsmError
-from dsm.core.reasons import Reason
+from dsm.openstack.actions import codes, codes_in  # noqa: F401
 
 LOG = log.getLogger(__name__)
 
 # The column holds 255 characters, and Watcher puts up to 34 of its own before an action's.
 MAX_LENGTH = 220
-_CODES = re.compile(r"[^:]*: \[([a-z0-9_ ]+)\] ")  # Straight after Watcher's own words.
 
 
 def shorten(text: str) -> str:
@@ -32,23 +29,8 @@ def describe(error: Exception) -> str:
 
 def of_action(error: Exception) -> str:
     """`[code code] words` if the error holds a reason, since an action can store nothing else."""
-    tags = " ".join(dict.fromkeys(_codes_in(error.args)))
+    tags = " ".join(dict.fromkeys(codes_in(error.args)))
     return shorten(f"[{tags}] {error}" if tags else describe(error))
-
-
-def codes(message: str | None) -> list[str]:
-    """Those of an action's reason and of the reasons within it, outermost first."""
-    match = _CODES.match(message or "")
-    return match[1].split() if match else []
-
-
-def _codes_in(value: object) -> Iterator[str]:
-    if isinstance(value, Reason):
-        yield value.code
-        value = list(value.details.values())
-    if isinstance(value, list | tuple):
-        for item in value:
-            yield from _codes_in(item)
 
 
 def tell(context: Any, audit: Any, message: str | None) -> None:

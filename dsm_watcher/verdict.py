@@ -11,11 +11,11 @@ from dsm.core.reasons import Fixed, Reason, Rule, Sizing
 from dsm.core.strategies.rightsize.resize import why_out_of_place
 from dsm.openstack.api import Document, parse_time
 from dsm.openstack.inventory import read_inventory
+from dsm.openstack.scope import Scope
 from dsm.openstack.servers import HOST, STATE, is_running, why_untouchable
 from dsm.telemetry.base import Window
 from dsm_watcher import connection
 from dsm_watcher.options import CONF
-from dsm_watcher.scope import Scope
 
 OPT_IN = "dsm:resize"  # Server metadata.
 RECENT_SAMPLES = 12

@@ -17,13 +17,13 @@ from dsm.core.parameters import Parameters
 from dsm.core.strategies import STRATEGIES
 from dsm.openstack.inventory import Inventory, read_inventory
 from dsm.openstack.scaling import declared
+from dsm.openstack.scope import Scope
 from dsm.telemetry.base import Window
 from dsm_watcher import connection, history, options, recording, status
 from dsm_watcher.actions.note import as_input
 from dsm_watcher.goal import Goal
 from dsm_watcher.options import CONF
 from dsm_watcher.schema import draft4_schema
-from dsm_watcher.scope import Scope
 
 LOG = log.getLogger(__name__)
 

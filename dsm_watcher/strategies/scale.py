@@ -17,10 +17,10 @@ from dsm.core.strategies.scale.strategy import HISTORY_S
 from dsm.openstack.inventory import Inventory
 from dsm.openstack.scaling.definition import AuditParameters
 from dsm.openstack.scaling.services import snapshot_with_services
+from dsm.openstack.scope import Scope
 from dsm.telemetry.base import Window
 from dsm_watcher import connection, history
 from dsm_watcher.goal import Goal, Indicator
-from dsm_watcher.scope import Scope
 from dsm_watcher.strategies.base import Strategy
 
 USUAL_INTERVAL_S, LONGEST_INTERVAL_S = 60, 300

@@ -1,6 +1,6 @@
 import unittest
 
-from dsm_watcher.scope import Scope
+from dsm.openstack.scope import Scope
 from tests.unit.openstack.documents import inventory, node, server
 
 
