@@ -1,5 +1,7 @@
 """`dsm check`: find the usual mistakes in an installation."""
 
+import contextlib
+import itertools
 import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -9,6 +11,8 @@ from oslo_config import cfg
 
 from dsm.cli import live
 from dsm.cli.checks.access import check_roles, check_visibility
+from dsm.cli.checks.config import check_precedence
+from dsm.cli.checks.coverage import check_coverage
 from dsm.cli.checks.finding import Finding
 from dsm.cli.checks.migration import check_convergence
 from dsm.cli.checks.samples import check_readings, check_samples
@@ -18,6 +22,7 @@ from dsm.cli.checks.watcher import check_watcher
 from dsm.cli.common import as_text, json_option, print_json
 from dsm.core.errors import DsmError
 from dsm.openstack.api import Refused
+from dsm.openstack.audits import continuous_audits
 from dsm.openstack.cloud import Cloud
 from dsm.openstack.inventory import read_inventory
 from dsm.openstack.watcher import Watcher
@@ -51,7 +56,11 @@ def check(
     nova = live.read_config(*nova_config) if nova_config else None
     conf = live.read_config(*watcher_config, url=url, driver=driver)
     findings = []
-    for finding in _findings(nova, conf, os_cloud, bool(watcher_config)):
+    for finding in itertools.chain(
+        check_precedence(nova_config),
+        check_precedence(watcher_config),
+        _findings(nova, conf, os_cloud, bool(watcher_config)),
+    ):
         findings.append(finding)
         if not as_json:
             _print(finding)
@@ -92,6 +101,8 @@ def _measurements(
 ) -> Iterator[Finding]:
     inventory = read_inventory(cloud, live.inventory_settings(conf))
     yield check_visibility(inventory)
+    with contextlib.suppress(DsmError):  # The check of Watcher has said why.
+        yield from check_coverage(continuous_audits(cloud.beside_nova(Watcher)), inventory)
     if has_watcher_conf or conf.dsm_telemetry.url or conf.dsm_telemetry.driver:
         yield from _guarded("telemetry", check_samples(inventory, conf, cloud.compute.session))
     else:

@@ -1,5 +1,7 @@
-"""How `dsm snapshot` and `dsm check` reach a running cloud."""
+"""How commands reach a running cloud."""
 
+from collections.abc import Sequence
+from importlib import metadata
 from pathlib import Path
 from typing import Any
 
@@ -8,12 +10,14 @@ from keystoneauth1 import loading
 from keystoneauth1.exceptions import ClientException
 from oslo_config import cfg
 
-from dsm.cli.common import existing_file
 from dsm.core.errors import InvalidInput
 from dsm.openstack import options as inventory_options
 from dsm.openstack.cloud import Cloud
 from dsm.report.files import blaming
 from dsm.telemetry import connection, options
+
+# Each has a conf.d folder of its own, beside its project's.
+PROGRAMS = {"nova": ["nova-scheduler"], "watcher": ["watcher-applier", "watcher-decision-engine"]}
 
 os_cloud_option = click.option(
     "--os-cloud",
@@ -32,10 +36,38 @@ def telemetry_options(command: Any) -> Any:
 
 
 def config_option(name: str, help_text: str) -> Any:
-    return click.option(name, type=existing_file, multiple=True, help=f"{help_text} Repeatable.")
+    return click.option(
+        name,
+        type=click.Path(exists=True, path_type=Path),
+        multiple=True,
+        help=f"{help_text} Its conf.d folder is read too. Repeatable, and takes a folder.",
+    )
 
 
 def read_config(*paths: Path, url: str | None = None, driver: str | None = None) -> cfg.ConfigOpts:
+    """As a service that is given these with --config-file and --config-dir."""
+    named = [file for path in paths for file in (_files_in(path) if path.is_dir() else [path])]
+    return read_files(*default_files(paths), *named, url=url, driver=driver)
+
+
+def default_files(paths: Sequence[Path]) -> list[Path]:
+    """What a service reads unasked, before the files that it is given. A folder ends that."""
+    if any(path.is_dir() for path in paths):
+        return []
+    folders = (
+        path.with_name(f"{name}.conf.d")
+        for path in paths
+        for name in (path.stem, *PROGRAMS.get(path.stem, ()))
+    )
+    return [file for folder in folders if folder.is_dir() for file in _files_in(folder)]
+
+
+def _files_in(folder: Path) -> list[Path]:
+    with blaming(folder):  # A glob would take a folder that cannot be read for an empty one.
+        return sorted(f for f in folder.iterdir() if f.suffix == ".conf" and f.name[0] != ".")
+
+
+def read_files(*paths: Path, url: str | None = None, driver: str | None = None) -> cfg.ConfigOpts:
     """Later files override earlier ones, and the command line's telemetry all of them."""
     conf = cfg.ConfigOpts()
     with blaming(", ".join(map(str, paths))):
@@ -63,6 +95,14 @@ def inventory_settings(conf: cfg.ConfigOpts) -> Any:
     settings = inventory_options.register(conf)
     options.check_values(conf, inventory_options.GROUP)
     return settings
+
+
+def audit_options(conf: cfg.ConfigOpts) -> Any:
+    """The `[dsm]` section, by the definitions that Watcher's plug-in publishes."""
+    (published,) = metadata.entry_points(group="oslo.config.opts", name="dsm.watcher")
+    conf.register_opts(dict(published.load()())["dsm"], "dsm")
+    options.check_values(conf, "dsm")
+    return conf.dsm
 
 
 def connect(os_cloud: str | None, conf: cfg.ConfigOpts) -> Cloud:

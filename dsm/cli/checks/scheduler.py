@@ -122,7 +122,7 @@ def _weighers(section: Any, own_multiplier: float) -> Finding:
 def _replaced_lists(nova: cfg.ConfigOpts) -> Iterator[Finding]:
     """A later file's list replaces an earlier one's, and Nova says nothing."""
     for path in nova.config_file[:-1]:
-        earlier = live.read_config(Path(path))
+        earlier = live.read_files(Path(path))
         register(earlier)
         for option in "enabled_filters", "weight_classes":
             kept = nova.filter_scheduler[option]

@@ -8,14 +8,14 @@ from oslo_config import cfg
 from dsm.cli.checks.finding import Finding
 from dsm.core.wording import some
 from dsm.openstack.api import Document, parse_time
+from dsm.openstack.audits import STRATEGIES, continuous_audits, running, stopped
 from dsm.openstack.watcher import LIVE, Watcher
 
-STRATEGIES = ("dsm_balance", "dsm_consolidate", "dsm_rightsize", "dsm_scale")
 LATENESS = timedelta(minutes=15)  # Longer than an audit of a large cloud takes.
 
 _WHY_ENDED = {
     "FAILED": "Find the cause in watcher-decision-engine's log, then create it again.",
-    "CANCELLED": "watcher-sync cancels an audit whose strategy has changed. Create it again.",
+    "CANCELLED": "Create it again.",  # Watcher does not record who cancelled it.
     "SUSPENDED": "Resume it: openstack optimize audit update {uuid} replace state=ONGOING",
 }
 
@@ -23,11 +23,7 @@ _WHY_ENDED = {
 def check_watcher(watcher: Watcher, conf: cfg.ConfigOpts | None) -> Iterator[Finding]:
     yield _strategies(watcher.listed("strategies", "strategies"))
     yield from _services(watcher.listed("services", "services", "id"))
-    audits = [
-        audit
-        for audit in watcher.audits()
-        if audit["audit_type"] == "CONTINUOUS" and audit.get("strategy_name") in STRATEGIES
-    ]
+    audits = continuous_audits(watcher)
     yield from check_audits(audits, datetime.now(timezone.utc))
     yield from check_scaling(audits, conf)
 
@@ -53,20 +49,18 @@ def _services(services: list[Document]) -> Iterator[Finding]:
 
 
 def check_audits(audits: list[Document], now: datetime) -> Iterator[Finding]:
-    live = [audit for audit in audits if audit["state"] in LIVE]
-    troubles = []
-    for audit in audits:
-        title = f"The continuous {audit['strategy_name']} audit {audit['uuid']}"
+    live, troubles = running(audits), []
+    for audit in live:
         due = audit.get("next_run_time")
-        if audit["state"] in LIVE and due and now - parse_time(due) > LATENESS:
-            text = f"{title} was due at {due} and has not run."
+        if due and now - parse_time(due) > LATENESS:
+            text = f"{_title(audit)} was due at {due} and has not run."
             troubles.append((text, f"Restart watcher-decision-engine on {audit['hostname']}."))
-        elif audit["state"] in LIVE and audit.get("status_message"):
-            troubles.append((f"{title} plans nothing. {audit['status_message']}", ""))
-        elif audit["state"] in _WHY_ENDED and not _is_replaced(audit, live):
-            fix = _WHY_ENDED[audit["state"]].format(uuid=audit["uuid"])
-            text = f"{title} is {audit['state']}. {audit.get('status_message') or ''}".strip()
-            troubles.append((text, f"{fix} Delete it if it is no longer wanted."))
+        elif audit.get("status_message"):
+            troubles.append((f"{_title(audit)} plans nothing. {audit['status_message']}", ""))
+    for audit in stopped(audits):
+        fix = _WHY_ENDED[audit["state"]].format(uuid=audit["uuid"])
+        text = f"{_title(audit)} is {audit['state']}. {audit.get('status_message') or ''}".strip()
+        troubles.append((text, f"{fix} Delete it if it is no longer wanted."))
     yield from (Finding("problem", "audits", text, fix) for text, fix in troubles)
     if not troubles and live:
         yield Finding("ok", "audits", f"Running: {some([a['strategy_name'] for a in live])}.")
@@ -75,20 +69,8 @@ def check_audits(audits: list[Document], now: datetime) -> Iterator[Finding]:
         yield Finding("warning", "audits", text, "See docs/watcher.md for how to create one.")
 
 
-def _is_replaced(ended: Document, live: list[Document]) -> bool:
-    """A roll-out widens and narrows the scope, so only two different scopes are two jobs."""
-    scope = ended["scope"]
-    heirs = (audit for audit in live if not scope or audit["scope"] in (scope, [], None))
-    return _work(ended) <= {work for audit in heirs for work in _work(audit)}
-
-
-def _work(audit: Document) -> set[tuple[str, str | None]]:
-    strategy, parameters = audit["strategy_name"], audit["parameters"] or {}
-    if strategy == "dsm_scale":
-        return {(strategy, service["name"]) for service in parameters.get("services", ())}
-    if strategy == "dsm_rightsize":
-        return {(strategy, parameters.get("method"))}
-    return {("migration", None)}  # Balancing and consolidation stand in for each other.
+def _title(audit: Document) -> str:
+    return f"The continuous {audit['strategy_name']} audit {audit['uuid']}"
 
 
 def check_scaling(audits: list[Document], conf: cfg.ConfigOpts | None) -> Iterator[Finding]:

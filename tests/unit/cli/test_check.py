@@ -6,13 +6,17 @@ from pathlib import Path
 from unittest import mock
 
 from click.testing import CliRunner
+from oslo_config import cfg
 
 from dsm.cli import live
 from dsm.cli.checks import scheduler_cloud
+from dsm.cli.checks.config import check_precedence
+from dsm.cli.checks.coverage import check_coverage
 from dsm.cli.checks.scheduler import FILTERS, check_scheduler
 from dsm.cli.checks.watcher import check_audits, check_scaling
 from dsm.cli.main import main
 from dsm.core.errors import InvalidInput
+from tests.unit.openstack.documents import inventory, node
 
 SAMPLE = (Path(__file__).parents[3] / "etc" / "nova" / "dsm.conf").read_text()
 SAMPLE += f"[filter_scheduler]\nenabled_filters = ComputeFilter,{','.join(FILTERS)}\n"
@@ -68,6 +72,27 @@ class SchedulerTest(unittest.TestCase):
             conf = live.read_config(self.file(f"[filter_scheduler]\n{line}\n"), self.file(SAMPLE))
             (problem,) = (f for f in check_scheduler(conf) if f.status != "ok")
             self.assertRegex(problem.text, f"replaces {line.split()[0]} .* drops own.One.$")
+
+    def test_folders_are_read_as_a_service_reads_them(self):
+        path = self.file("[dsm]\nwake_s = 1\n")
+        for name, text in {
+            "nova.conf.d/a.conf": "wake_s = 2\nwake_timeout = 2\nsample_interval = 2",
+            "nova.conf.d/b.conf": "wake_timeout = 3",
+            "nova.conf.d/c.conf.old": "wake_timeout = 4",
+            "nova-scheduler.conf.d/a.conf": "sample_interval = 5",
+        }.items():
+            (path.parent / name).parent.mkdir(exist_ok=True)
+            (path.parent / name).write_text(f"[dsm]\n{text}\n")
+        folders = [str(path.with_name(f"{name}.conf.d")) for name in ("nova", "nova-scheduler")]
+
+        for given in [path], [path, Path(folders[0])], [Path(folders[1])]:
+            service = cfg.ConfigOpts()
+            arguments = [f"--config-{'dir' if one.is_dir() else 'file'}={one}" for one in given]
+            service(arguments, default_config_files=[], default_config_dirs=folders)
+            read = live.audit_options(live.read_config(*given))
+            self.assertEqual(dict(live.audit_options(service)), dict(read))
+        (finding,) = check_precedence([path])
+        self.assertIn("disagree on [dsm] wake_s.", finding.text)
 
     def conf(self, text=""):
         conf = live.read_config(self.file(SAMPLE + text))
@@ -140,7 +165,7 @@ class AuditsTest(unittest.TestCase):
     def test_audits_that_do_not_run(self):
         for audit, message in (
             ({"state": "FAILED", "status_message": "Bad seed."}, "is FAILED. Bad seed."),
-            ({"state": "CANCELLED"}, "watcher-sync"),
+            ({"state": "CANCELLED"}, "is CANCELLED. Create it again."),
             ({"state": "SUSPENDED"}, "audit update u replace state=ONGOING"),
             ({"state": "ONGOING", "next_run_time": "2026-01-01T11:00:00"}, "engine on ctl"),
             ({"state": "ONGOING", "status_message": "Nova is down."}, "Nova is down."),
@@ -179,3 +204,31 @@ class AuditsTest(unittest.TestCase):
         self.assertEqual(applier.status, "problem")
         (applier,) = check_scaling([], live.read_config())
         self.assertEqual(applier.status, "warning")
+
+
+class CoverageTest(unittest.TestCase):
+    def findings(self, *audits):
+        parked = {"status": "disabled", "disabled_reason": "Parked by DSM at 2026-01-01T00:00:00Z"}
+        cloud = inventory([node("a"), node("b", **parked)], [])
+        return [(f.status, f.check) for f in check_coverage(list(audits), cloud)]
+
+    def audit(self, strategy, host=None, **fields):
+        scope = [{"compute": [{"compute_nodes": [{"name": host}]}]}] if host else []
+        common = {"uuid": "u", "state": "ONGOING", "auto_trigger": True, "scope": scope}
+        return common | {"strategy_name": f"dsm_{strategy}", **fields}
+
+    def test_two_audits_on_one_host(self):
+        everywhere, on_b = self.audit("consolidate"), self.audit("consolidate", "b")
+        on_a, advising = self.audit("balance", "a"), self.audit("balance", auto_trigger=False)
+        self.assertEqual([("problem", "overlap")], self.findings(everywhere, on_a))
+        self.assertEqual([("warning", "overlap")], self.findings(everywhere, advising))
+        self.assertEqual([], self.findings(on_a, on_b, self.audit("rightsize")))
+
+    def test_a_parked_host_that_nothing_wakes(self):
+        for status, audit in (
+            ("problem", self.audit("balance")),
+            ("problem", self.audit("consolidate", "a")),
+            ("problem", self.audit("consolidate", state="SUSPENDED")),
+            ("warning", self.audit("consolidate", auto_trigger=False)),
+        ):
+            self.assertEqual([(status, "parked hosts")], self.findings(audit))

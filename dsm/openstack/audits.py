@@ -1,0 +1,42 @@
+"""DSM's continuous audits, as Watcher's API shows them."""
+
+from dsm.openstack.api import Document
+from dsm.openstack.watcher import LIVE, Watcher
+
+MIGRATING = ("dsm_balance", "dsm_consolidate")
+STRATEGIES = (*MIGRATING, "dsm_rightsize", "dsm_scale")
+
+
+def continuous_audits(watcher: Watcher) -> list[Document]:
+    return [
+        audit
+        for audit in watcher.audits()
+        if audit["audit_type"] == "CONTINUOUS" and audit.get("strategy_name") in STRATEGIES
+    ]
+
+
+def running(audits: list[Document]) -> list[Document]:
+    return [audit for audit in audits if audit["state"] in LIVE]
+
+
+def stopped(audits: list[Document]) -> list[Document]:
+    """Those that ended before their time, and whose work no other has taken over."""
+    live = running(audits)
+    ended = (audit for audit in audits if audit["state"] in ("FAILED", "CANCELLED", "SUSPENDED"))
+    return [audit for audit in ended if not _is_replaced(audit, live)]
+
+
+def _is_replaced(ended: Document, live: list[Document]) -> bool:
+    """A roll-out widens and narrows the scope, so only two different scopes are two jobs."""
+    scope = ended["scope"]
+    heirs = (audit for audit in live if not scope or audit["scope"] in (scope, [], None))
+    return _work(ended) <= {work for audit in heirs for work in _work(audit)}
+
+
+def _work(audit: Document) -> set[tuple[str, str | None]]:
+    strategy, parameters = audit["strategy_name"], audit["parameters"] or {}
+    if strategy == "dsm_scale":
+        return {(strategy, service["name"]) for service in parameters.get("services", ())}
+    if strategy == "dsm_rightsize":
+        return {(strategy, parameters.get("method"))}
+    return {("migration", None)}  # Balancing and consolidation stand in for each other.
