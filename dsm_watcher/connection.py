@@ -14,6 +14,7 @@ from dsm.openstack.cloud import Cloud, Images, Network, Volumes
 from dsm.openstack.compute import Compute
 from dsm.openstack.mirror import Mirror
 from dsm.openstack.placement import Placement
+from dsm.openstack.power import Ironic
 from dsm.telemetry.base import Telemetry
 from dsm.telemetry.cache import Cache
 from dsm.telemetry.store import Store
@@ -33,6 +34,13 @@ def cloud() -> Cloud:
         Network(_session_for("nova"), **beside_nova),
         Volumes(_session_for("nova"), **beside_nova),
     )
+
+
+@functools.cache
+def ironic() -> Ironic:
+    section = CONF.ironic_client
+    endpoint = {"interface": section.endpoint_type, "region_name": section.region_name}
+    return Ironic(_session(WATCHER_CLIENTS_AUTH), **endpoint)
 
 
 @functools.cache

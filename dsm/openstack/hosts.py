@@ -8,7 +8,7 @@ from dsm.core.model.records import COMMON, Host
 from dsm.openstack.aggregates import Aggregates
 from dsm.openstack.api import Document
 from dsm.openstack.nodes import Node
-from dsm.openstack.parking import Parking, may_power_off, power_traits
+from dsm.openstack.parking import Parking, is_drained, may_power_off, power_traits
 from dsm.openstack.placement import DISABLED_TRAIT
 
 Versions = set[tuple[str, int]]
@@ -39,6 +39,7 @@ def _as_host(
         enabled=node.service["status"] == "enabled",
         up=node.service["state"] == "up",
         parked=parking is not None,
+        drained=is_drained(node.service),
         changed=parking.since if parking else None,
         powered_off=parking is not None and parking.powered_off,
         powers_off=may_power_off(node, settings),

@@ -71,6 +71,12 @@ class Inventory:
         snapshot = dataclasses.replace(snapshot, resident=resident)
         return less_pinned_use(correct_for_migrations(snapshot) if telemetry.averaged else snapshot)
 
+    def with_flavors(self, snapshot: Snapshot, compute: Compute) -> Snapshot:
+        """Each with the aggregates that a new server of it is bound to."""
+        snapshot = with_flavors(snapshot, self.documents, compute)
+        flavors = [_bound(flavor, self.aggregates) for flavor in snapshot.flavors]
+        return dataclasses.replace(snapshot, flavors=flavors)
+
 
 def take_snapshot(cloud: Cloud, telemetry: Telemetry, window: Window, settings: Any) -> Snapshot:
     """All that a strategy could ask for, with the window moved up to when the cloud was read.
@@ -79,9 +85,7 @@ def take_snapshot(cloud: Cloud, telemetry: Telemetry, window: Window, settings: 
     """
     inventory = read_inventory(cloud, settings)
     snapshot = inventory.measure(telemetry, window._replace(end=datetime.now(timezone.utc)))
-    snapshot = with_flavors(snapshot, inventory.documents, cloud.compute)
-    flavors = [_bound(flavor, inventory.aggregates) for flavor in snapshot.flavors]
-    return dataclasses.replace(snapshot, flavors=flavors)
+    return inventory.with_flavors(snapshot, cloud.compute)
 
 
 def read_inventory(

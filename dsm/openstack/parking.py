@@ -1,4 +1,4 @@
-"""The marks of a parked host: a disabled reason, and a trait if it is powered off too."""
+"""The marks of a parked or drained host: a disabled reason, and a trait if it is powered off."""
 
 import contextlib
 import re
@@ -16,6 +16,7 @@ from dsm.openstack.nodes import Node
 SETTLING = timedelta(hours=1)
 
 _REASON = re.compile(r"Parked by DSM at (\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ)(, powered off)?")
+_DRAINED = "Drained by DSM at "
 _TRAIT = re.compile(r"CUSTOM_DSM_POWERED_OFF_AT_(\d{1,10})")
 
 
@@ -54,6 +55,15 @@ class Parking(NamedTuple):
     @property
     def power_trait(self) -> str:
         return f"CUSTOM_DSM_POWERED_OFF_AT_{int(self.since.timestamp())}"
+
+
+def drained_reason(since: datetime) -> str:
+    return f"{_DRAINED}{since:%Y-%m-%dT%H:%M:%SZ}"
+
+
+def is_drained(service: Document) -> bool:
+    reason = service["disabled_reason"] or ""
+    return service["status"] == "disabled" and reason.startswith(_DRAINED)
 
 
 def may_power_off(node: Node, settings: Any) -> bool:

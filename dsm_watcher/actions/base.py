@@ -18,6 +18,7 @@ from watcher.common import context, exception
 
 from dsm.core.errors import DsmError, Unavailable
 from dsm.core.reasons import Outcome
+from dsm.openstack import waiting
 from dsm.openstack.api import Document
 from dsm.openstack.cloud import Cloud
 from dsm.openstack.nodes import Node, read_nodes
@@ -135,14 +136,8 @@ class Action(BaseAction):
 
 
 def wait_for(outcome: Callable[[], Result | None], timeout_s: float) -> Result | None:
-    """Poll until `outcome` gives something true, or else None. An outage is waited out too."""
-    return tenacity.Retrying(
-        retry=tenacity.retry_if_not_result(bool) | tenacity.retry_if_exception_type(Unavailable),
-        # Soon at first, since many things take a moment, and later at Watcher's own pace.
-        wait=tenacity.wait_exponential(multiplier=0.2, max=CONF.nova.migration_interval),
-        stop=tenacity.stop_after_delay(timeout_s),
-        retry_error_callback=lambda attempt: attempt.outcome.result() or None,  # type: ignore[union-attr]
-    )(outcome)
+    """At Watcher's own pace."""
+    return waiting.wait_for(outcome, timeout_s, CONF.nova.migration_interval)
 
 
 def through_outage(call: Callable[[], Result], patient: bool = True) -> Result:

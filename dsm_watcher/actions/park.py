@@ -13,11 +13,11 @@ from dsm.core.state import CloudState
 from dsm.openstack.api import Document
 from dsm.openstack.inventory import read_inventory
 from dsm.openstack.parking import Parking, may_power_off, power_traits
+from dsm.openstack.power import Machine
 from dsm.telemetry.base import Window
 from dsm_watcher import connection
 from dsm_watcher.actions.base import Action, Input, Skip, wait_for
 from dsm_watcher.options import CONF
-from dsm_watcher.power import Machine
 
 # Nova frees a source's allocation a moment after it reports a move as completed.
 RELEASE_PATIENCE_S = 15
@@ -48,7 +48,7 @@ class Park(Action):
         host = self.step.host
         machine = None
         if may_power_off(self._node, CONF.dsm_inventory):
-            machine = Machine(self.osc, host, self._provider)
+            machine = Machine(connection.ironic(), self._node)
         service, parking = self._service_in_use(), Parking(datetime.now(timezone.utc))
         try:
             self.cloud.compute.disable(service, parking.reason)

@@ -1,4 +1,4 @@
-"""Powering parked hosts off and on, through Watcher's own Ironic client."""
+"""Powering parked hosts off and on, through a stand-in for Ironic."""
 
 import json
 import threading

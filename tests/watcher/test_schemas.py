@@ -14,6 +14,7 @@ from watcher.decision_engine import sync
 from dsm_watcher.schema import draft4_schema
 from dsm_watcher.strategies.migration import Balance, Consolidate
 from dsm_watcher.strategies.rightsize import Rightsize
+from dsm_watcher.strategies.room import Evacuate, MakeRoom
 from dsm_watcher.strategies.scale import Scale
 from tests.watcher.engine import EngineTestCase
 
@@ -27,7 +28,7 @@ def published():
             "parameters": strategy.get_schema(),
             "indicators": strategy.GOAL.get_efficacy_specification().get_indicators_specs_dicts(),
         }
-        for strategy in (Balance, Consolidate, Rightsize, Scale)
+        for strategy in (Balance, Consolidate, Rightsize, Scale, Evacuate, MakeRoom)
     }
 
 
@@ -56,7 +57,7 @@ class SchemaTest(unittest.TestCase):
 class SyncTest(EngineTestCase):
     def test_a_restart_cancels_no_audit(self):
         audits = []
-        for name in ("dsm_balance", "dsm_consolidate", "dsm_rightsize", "dsm_scale"):
+        for name in published():
             self.create_audit(name)
             audits.append(self.audit.uuid)
         sync.Syncer().sync()

@@ -45,11 +45,13 @@ class Unread(Code):
 
 
 class Switch(Code):
-    """Why a host was not parked or woken."""
+    """Why a host was not parked, drained or returned."""
 
     NOT_TAKEN_OUT = "{host} is not parked: {why}."
     PUT_BACK = "{host} was put back in service: {why}."
     NOT_WOKEN = "{host} is not woken: {why}."
+    NOT_DISABLED = "{host} is not disabled: {why}."
+    NOT_RETURNED = "{host} is not put back in service: {why}."
     TAKEN_OVER = "{host} was disabled by someone else ({reason})."
     STILL_DOWN = "{host} is powered on, but not up after {seconds} s."
     STILL_BARRED = "{host} is enabled, but Placement still marks it {trait}."

@@ -1,0 +1,37 @@
+"""Marks a host as drained, and takes the mark away."""
+
+from datetime import datetime, timezone
+
+from dsm.core.reasons import Rule, Switch
+from dsm.openstack.parking import Parking, drained_reason
+from dsm.openstack.returning import check_undrain, undrain
+from dsm_watcher.actions.base import Skip
+from dsm_watcher.actions.host import HostAction, skipping
+from dsm_watcher.options import CONF
+
+
+class Disable(HostAction):
+    """Disables a host that is to be emptied, until `dsm undrain` returns it."""
+
+    def check(self) -> None:
+        parking = Parking.of_node(self.node(self.step.host), CONF.dsm_inventory)
+        if parking and parking.powered_off:  # Only a wake powers it on, by that mark.
+            raise Skip(Switch.NOT_DISABLED(host=self.step.host, why=Rule.DOWN()))
+
+    def run(self) -> None:
+        service = self.cloud.compute.service(self.step.host)
+        # An operator's reason stays, or `dsm undrain` could undo their decision.
+        if service["status"] == "enabled" or Parking.of(service):
+            self.cloud.compute.disable(service, drained_reason(datetime.now(timezone.utc)))
+
+
+class Enable(HostAction):
+    """Enables a host that DSM drained."""
+
+    def check(self) -> None:
+        self._node = self.node(self.step.host)
+        with skipping():
+            check_undrain(self._node.service)
+
+    def run(self) -> None:
+        undrain(self.cloud, self._node, CONF.dsm.wake_timeout)
