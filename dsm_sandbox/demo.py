@@ -34,7 +34,7 @@ REAL = Scene(
     Settings.on_libvirt(len(HOSTS), nova_conf={"dsm_scheduler": {"cpu_limit": REAL_LIMIT}}),
     ["small"] * 3,
     ["medium"] * 2,
-    0.24,
+    0.25,
     {"upper_threshold": REAL_LIMIT, "memory_threshold": 0.9},
 )
 

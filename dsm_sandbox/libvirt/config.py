@@ -12,7 +12,7 @@ from dsm_sandbox.settings import POLLING_INTERVAL_S, State
 
 # Every host has these same CPUs, so that a few guests can make it busy on any machine.
 CPUS = sorted(os.sched_getaffinity(0))[:2]
-NICENESS = -10  # Of the guests.
+NICENESS = -20  # Of the guests.
 HOOK = "etc/libvirt/hooks/qemu"
 METERS = ["cpu", "memory.usage", "memory.available", "memory.resident"]
 

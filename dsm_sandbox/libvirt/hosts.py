@@ -92,7 +92,7 @@ class LibvirtHosts:
         path = f"/proc/{self._first_process(host)}/root{self.virsh(host, 'ttyconsole', server_id)}"
         heard = bytearray()
         with os.fdopen(os.open(path, os.O_RDWR | os.O_NOCTTY), "r+b", buffering=0) as console:
-            tty.setraw(console)
+            tty.setraw(console.fileno())
 
             def is_done() -> bool:
                 console.write(f"{line}\n".encode())  # Again, since a booting guest is deaf.

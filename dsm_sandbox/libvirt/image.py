@@ -44,5 +44,5 @@ def _initramfs(kernel: Path) -> bytes:
             shutil.copyfile(source, path)
             path.chmod(0o755)
         names = "\n".join(["bin", "modules", *files]).encode()
-        archive = [files["bin/busybox"], "cpio", "-o", "-H", "newc"]
+        archive = [str(files["bin/busybox"]), "cpio", "-o", "-H", "newc"]
         return subprocess.check_output(archive, input=names, cwd=root)

@@ -16,10 +16,14 @@ head -c 1048576 /dev/urandom >/megabyte # A migration would skip pages of zeros.
 
 megabytes() { yes /megabyte | head -n "$1" | xargs -r cat; }
 
-spin() { # For this many hundredths of each second.
-    while read -r now _ </proc/uptime; do
-        past=$((1${now#*.} - 100))
-        [ "$past" -lt "$1" ] || usleep $(((100 - past) * 10000))
+clock() { read -r now _ </proc/uptime && now=$((${now%.*} * 100 + 1${now#*.})); }
+
+spin() { # For this percentage of the time.
+    while clock; do
+        end=$((now + $1))
+        while [ $now -lt $end ]; do clock; done
+        # Uneven, or guests that booted together would all want a CPU at once.
+        usleep $(((100 - $1) * (7500 + RANDOM % 5000)))
     done
 }
 

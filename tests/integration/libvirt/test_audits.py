@@ -15,14 +15,15 @@ class AuditTest(LibvirtTestCase):
 
     def test_a_hot_host_is_relieved_as_forecast(self):
         self.guests(*["compute-1"] * 3, cpu=0.2, memory=0.4)
-        limits = {"upper_threshold": 0.28, "memory_threshold": 0.9}
-        self.assertGreater(self.sandbox.cpu_shares(3 * AUDIT_INTERVAL_S)["compute-1"], 0.28)
+        # Between what two and three of them use, on this machine.
+        hot = 0.85 * self.sandbox.cpu_shares(3 * AUDIT_INTERVAL_S)["compute-1"]
+        limits = {"upper_threshold": hot, "memory_threshold": 0.9}
 
         plan = self.cloud.apply(self.cloud.audit("dsm_balance", limits))
 
         self.assertEqual({"SUCCEEDED"}, set(self.states(plan).values()), self.notes(plan))
-        measured = self.sandbox.cpu_shares(AUDIT_INTERVAL_S)
-        self.assertLess(max(measured.values()), 0.28)
+        measured = self.sandbox.cpu_shares()
+        self.assertLess(max(measured.values()), hot)
         steps = [action["input_parameters"] for action in self.steps(plan).values()]
         for destination, step in {step["destination"]: step for step in steps}.items():
             self.assertAlmostEqual(step["expected_cpu"], measured[destination], delta=0.06)
