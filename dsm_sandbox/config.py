@@ -275,7 +275,7 @@ def watcher(folder: Path, state: State) -> Conf:
             "migration_max_retries": 600,
         },
         "watcher_decision_engine": {"continuous_audit_interval": 1},
-        "watcher_applier": {"workers": 4},
+        "watcher_applier": {"workers": 8},
         "watcher_workflow_engines.taskflow": {"max_workers": 8},
         "dsm": REAL_PACE if state.settings.libvirt else SIMULATED_PACE,
     }

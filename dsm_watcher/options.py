@@ -1,8 +1,10 @@
 """The `[dsm]` section of watcher.conf."""
 
-from msgspec.structs import replace
+import msgspec
 from oslo_config import cfg
 
+from dsm.core.errors import InvalidInput
+from dsm.core.limits import LEAST_MOVES, MOVES_PER_SERVER
 from dsm.core.model.records import Settings
 from dsm.openstack import options as inventory_options
 from dsm.telemetry.options import SAMPLE_INTERVAL
@@ -23,6 +25,36 @@ OPTIONS = [
         min=1,
         help="How many of those may leave or enter one host. Nova queues those that pass its own "
         "`max_concurrent_live_migrations`.",
+    ),
+    cfg.IntOpt(
+        "moves_per_hour",
+        min=0,
+        help="The most servers that all audits together move in any hour, not counting drains that "
+        f"an operator asks for. Unset, {MOVES_PER_SERVER:.0%} of the cloud's servers and at least "
+        f"{LEAST_MOVES}.",
+    ),
+    cfg.ListOpt(
+        "relief_only_hours",
+        default=[],
+        help="Times of day, as in `08:00-18:00`, in which servers are moved only off hot hosts or "
+        "at an operator's request, and none is resized.",
+    ),
+    cfg.StrOpt("time_zone", default="UTC", help="That of those hours, as in `Europe/Paris`."),
+    cfg.ListOpt(
+        "opt_out_projects",
+        default=[],
+        help="The ids of projects whose servers no strategy moves, resizes, starts or stops.",
+    ),
+    cfg.ListOpt(
+        "opt_out_aggregates",
+        default=[],
+        help="The names of aggregates whose hosts and servers no strategy touches.",
+    ),
+    cfg.IntOpt(
+        "failures_before_pause",
+        default=5,
+        min=0,
+        help="DSM pauses itself once this many moves in a row have failed. 0 for never.",
     ),
     cfg.FloatOpt(
         "migration_mb_s",
@@ -101,7 +133,11 @@ OPTIONS = [
 def settings(defaults: Settings) -> Settings:
     """The options that decisions depend on go into the snapshot, under the same names."""
     names = {option.name for option in OPTIONS}.intersection(Settings.__struct_fields__)
-    return replace(defaults, **{name: CONF.dsm[name] for name in names})
+    given = {name: CONF.dsm[name] for name in names if CONF.dsm[name] is not None}
+    try:
+        return msgspec.convert(msgspec.structs.asdict(defaults) | given, Settings)
+    except msgspec.ValidationError as error:
+        raise InvalidInput(f"A [dsm] option is wrong: {str(error).replace('$.', '')}") from None
 
 
 def list_opts() -> list[tuple[str, list[cfg.Opt]]]:

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import msgspec
 from oslo_utils import timeutils
 from watcher import objects
 from watcher.common import utils
@@ -80,8 +81,10 @@ def _store_actions(context: Any, plan: Any, actions: Any, stored: list[Any], sta
     for n, action in enumerate(actions):
         # An action sees nothing but its input, and Watcher runs it even if a parent failed.
         relies_on = {"relies_on": [uuids[step] for step in action["after"]]}
+        # As JSON has it, without tuples or NaN.
+        given = msgspec.json.decode(msgspec.json.encode(action["input_parameters"]))
         fields = {
-            "input_parameters": action["input_parameters"] | (relies_on if action["after"] else {}),
+            "input_parameters": given | (relies_on if action["after"] else {}),
             "parents": [uuids[step] for step in sorted([*action["after"], *action["behind"]])],
         }
         if n >= len(stored):

@@ -1,5 +1,6 @@
 """Messages for the `status_message` of Watcher's audits and actions."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from oslo_log import log
@@ -7,6 +8,8 @@ from watcher import objects
 from watcher.common import exception
 
 from dsm.core.errors import DsmError
+from dsm.core.model.activity import Pause
+from dsm.core.reasons import Held
 from dsm.openstack.actions import codes, codes_in  # noqa: F401
 
 LOG = log.getLogger(__name__)
@@ -28,9 +31,19 @@ def describe(error: Exception) -> str:
 
 
 def of_action(error: Exception) -> str:
+    return shorten(explain(error))
+
+
+def explain(error: Exception) -> str:
     """`[code code] words` if the error holds a reason, since an action can store nothing else."""
     tags = " ".join(dict.fromkeys(codes_in(error.args)))
-    return shorten(f"[{tags}] {error}" if tags else describe(error))
+    return f"[{tags}] {error}" if tags else describe(error)
+
+
+def of_pauses(pauses: Sequence[Pause]) -> str | None:
+    """For an audit. The whole cloud's comes first, since the message may be cut."""
+    words = [str(pause.reason) for pause in sorted(pauses, key=lambda one: one.aggregate or "")]
+    return f"[{Held.PAUSED.code}] {' | '.join(words)}" if words else None
 
 
 def tell(context: Any, audit: Any, message: str | None) -> None:

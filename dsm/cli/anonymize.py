@@ -13,17 +13,23 @@ _WORDS = {
     "host": ("hosts.name", "host", "hosts", "source", "destination"),
     "server": ("servers.id", "server", "servers", "members", "carrier"),
     "flavor": ("flavors.id", "flavor"),
-    "project": ("projects",),
+    "project": ("projects", "opt_out_projects"),
     "CUSTOM_TRAIT": ("traits", "required_traits", "forbidden_traits"),
     "CUSTOM_CLASS": ("resources", "held_resources"),
     "service": ("services.name",),
     "size": ("flavors.name",),
-    "aggregate": ("aggregates", "open_aggregates", "member_of", "forbidden_aggregates"),
+    "aggregate": (
+        *("aggregates", "open_aggregates", "opt_out_aggregates"),
+        *("member_of", "forbidden_aggregates"),
+    ),
     "feature": ("cpu_features",),
     "reason": ("why_fixed",),
 }
 _WORD_OF = {field: word for word, fields in _WORDS.items() for field in fields}
-_PUBLIC_FIELDS = {"time", "changed", "state", "status", "policy", "task", "microversion"}
+_PUBLIC_FIELDS = {
+    *("time", "changed", "state", "status", "policy", "task", "microversion"),
+    *("since", "until", "action", "purpose", "relief_only_hours", "time_zone"),
+}
 _PUBLIC_TEXTS = {
     "CUSTOM_TRAIT": re.compile(r"(COMPUTE|HW|MISC|OWNER|STORAGE|CUSTOM_DSM)_\w+"),
     "CUSTOM_CLASS": re.compile(r"(?!CUSTOM_)[A-Z0-9_]+"),

@@ -31,6 +31,8 @@ JOBS = {
         "usage": _Command("dsm.cli.usage:usage", "List what projects reserve, use and could free."),
     },
     "Operate a cloud": {
+        "pause": _Command("dsm.cli.pause:pause", "Let DSM start no further step."),
+        "resume": _Command("dsm.cli.pause:resume", "End a pause."),
         "check": _Command("dsm.cli.check:check", "Find the usual mistakes in an installation."),
     },
     "Docker nodes": {

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from contextvars import ContextVar
 from datetime import datetime, timezone
 from typing import Any
 
@@ -19,6 +20,8 @@ DEFAULT_TIMEOUT_S = 300
 # Nova hands back half a surrogate pair if a tenant sent one, and that is not Unicode. An escaped
 # backslash and a whole pair are matched too, so that no match begins inside them.
 _ESCAPE = re.compile(rb"\\(?:\\|ud[89ab]..\\ud[c-f]..|(ud[89a-f]..))", re.IGNORECASE)
+# Collects the ids of the requests that ask for a change, for whoever has put a list in it.
+WRITE_REQUESTS: ContextVar[list[str]] = ContextVar("write_requests")
 
 
 class Refused(DsmError):
@@ -85,6 +88,8 @@ class Api:
             )
         except exceptions.ClientException as error:
             raise Unavailable(f"{self.name} cannot be reached: {error}") from error
+        if method != "GET" and (request_id := response.headers.get("x-openstack-request-id")):
+            WRITE_REQUESTS.get([]).append(request_id)
         if response.ok:
             return response
         words = _complaint(response)

@@ -9,6 +9,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from dsm.core.model.activity import Pause
 from dsm.core.model.flavor import Flavor
 from dsm.core.model.plan import Note
 from dsm.core.model.records import Group, Host, Migration, Server
@@ -26,6 +27,7 @@ from dsm.openstack.hosts import as_hosts
 from dsm.openstack.migrations import as_migrations
 from dsm.openstack.mirror import Mirror
 from dsm.openstack.nodes import Node, read_nodes
+from dsm.openstack.pause import read_pauses
 from dsm.openstack.residents import Residents
 from dsm.openstack.servers import HOST, set_aside
 from dsm.telemetry.base import Telemetry, Window
@@ -48,6 +50,7 @@ class Inventory:
     documents: dict[str, Document]  # Nova's, by server id.
     aggregates: Aggregates = dataclasses.field(default_factory=lambda: Aggregates({}))
     notes: list[Note] = dataclasses.field(default_factory=list)
+    pauses: list[Pause] = dataclasses.field(default_factory=list)
 
     def snapshot(self, window: Window, host_use: Usage, server_use: Usage) -> Snapshot:
         return Snapshot(
@@ -60,6 +63,7 @@ class Inventory:
             groups=self.groups,
             migrations=self.migrations,
             notes=self.notes,
+            pauses=self.pauses,
         )
 
     def measure(self, telemetry: Telemetry, window: Window) -> Snapshot:
@@ -96,6 +100,7 @@ def read_inventory(
     services = compute.all_services()
     with ThreadPoolExecutor() as pool:
         reading_nodes = pool.submit(read_nodes, cloud, hosts, mirror, services)
+        reading_pauses = pool.submit(read_pauses, compute)
         reading_flavors = pool.submit(compute.flavors)
         if hosts is None:
             listed = mirror.servers(services.shown) if mirror else compute.servers()
@@ -125,9 +130,8 @@ def read_inventory(
     ]
     if hosts is None and (left_out := sorted(services.shown.keys() - nodes.keys())):
         notes.append(Note("hosts", Unread.HOSTS_LEFT_OUT(hosts=left_out)))
-    return Inventory(
-        host_records, servers, groups.records, migrations, nodes, documents, aggregates, notes
-    )
+    records = host_records, servers, groups.records, migrations
+    return Inventory(*records, nodes, documents, aggregates, notes, reading_pauses.result())
 
 
 def read_server(cloud: Cloud, document: Document) -> Server:

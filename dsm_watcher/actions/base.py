@@ -4,7 +4,9 @@ import abc
 import contextlib
 import functools
 import inspect
+import json
 import math
+import re
 import time
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
@@ -19,10 +21,10 @@ from watcher.common import context, exception
 from dsm.core.errors import DsmError, Unavailable
 from dsm.core.reasons import Outcome
 from dsm.openstack import waiting
-from dsm.openstack.api import Document
+from dsm.openstack.api import WRITE_REQUESTS, Document
 from dsm.openstack.cloud import Cloud
 from dsm.openstack.nodes import Node, read_nodes
-from dsm_watcher import connection, status
+from dsm_watcher import brake, connection, status
 from dsm_watcher.options import CONF
 from dsm_watcher.schema import draft4_schema
 
@@ -31,6 +33,10 @@ LOG = log.getLogger(__name__)
 Result = TypeVar("Result")
 
 CAUSE_PATIENCE_S = 5  # Nova shows that something failed a moment before it records why.
+LOGGED = (
+    *("resource_name", "resource_id", "host", "source", "destination"),
+    *("code", "reason", "audit"),
+)
 
 
 class Skip(DsmError):
@@ -54,6 +60,7 @@ class Action(BaseAction):
 
     INPUT: type[Input]
     _outage_seen_s = -math.inf  # When any action last gave up on one.
+    _has_failed = False
 
     def check(self) -> None:
         """Raise `Skip` if the cloud has changed so that the step is wrong or needless."""
@@ -92,17 +99,19 @@ class Action(BaseAction):
         return (inspect.getdoc(self) or "").partition("\n")[0]
 
     def pre_condition(self) -> None:
-        with _in_watchers_terms(on_skip=exception.ActionSkipped):
-            self.check_reliance()
+        with self._in_watchers_terms(on_skip=exception.ActionSkipped):
             self._check_through_outage()
 
     def execute(self) -> bool:
-        with _in_watchers_terms(on_skip=exception.WatcherException):
+        with self._in_watchers_terms(on_skip=exception.WatcherException):
             self.run()
+        self._log("SUCCEEDED")
         return True
 
     def post_condition(self) -> None:
-        pass
+        """Only now is a failure stored, where moves that fail side by side can see each other."""
+        if self._has_failed and "destination" in self.input_parameters:
+            brake.pause_if_moves_keep_failing(self.cloud.compute)
 
     def revert(self) -> None:
         """Every step leaves the cloud sound, and undoing one unchecked might not."""
@@ -128,11 +137,48 @@ class Action(BaseAction):
         """A plan waits out a long outage once, and not again for each of its steps."""
         is_known = time.monotonic() - Action._outage_seen_s < CONF.dsm.outage_timeout
         try:
-            through_outage(self.check, patient=not is_known)
+            through_outage(self._check_all, patient=not is_known)
         except Unavailable as error:
             Action._outage_seen_s = time.monotonic()
             raise Skip(Outcome.OUTAGE(words=str(error))) from error
         Action._outage_seen_s = -math.inf
+
+    def _check_all(self) -> None:
+        self._check_limits()
+        self.check_reliance()
+        self.check()
+        self._check_limits()  # The check can take minutes.
+
+    def _check_limits(self) -> None:
+        if why := brake.why_held(self.cloud.compute, self._type, self.input_parameters):
+            raise Skip(why)
+
+    @property
+    def _type(self) -> str:
+        """Watcher does not tell an action by what name it was loaded."""
+        return "dsm" + re.sub("[A-Z]", r"_\g<0>", type(self).__name__).lower()
+
+    @contextlib.contextmanager
+    def _in_watchers_terms(self, on_skip: type[Exception]) -> Iterator[None]:
+        """Watcher shows the message of its own exceptions only."""
+        self._requests: list[str] = []
+        WRITE_REQUESTS.set(self._requests)
+        try:
+            yield
+        except Exception as error:
+            is_outage = isinstance(error, Unavailable)
+            cause = DsmError(Outcome.OUTAGE(words=str(error))) if is_outage else error
+            kind = on_skip if isinstance(error, Skip) else exception.WatcherException
+            self._has_failed = kind is not exception.ActionSkipped
+            self._log("FAILED" if self._has_failed else "SKIPPED", status.explain(cause))
+            raise kind(status.of_action(cause)) from error
+
+    def _log(self, outcome: str, message: str | None = None) -> None:
+        """As JSON, so that no name can break the line."""
+        step = self.input_parameters
+        entry = {"action": self._type, "outcome": outcome, "message": message}
+        entry |= {name: step[name] for name in LOGGED if name in step}
+        LOG.info("DSM step: %s", json.dumps(entry | {"requests": self._requests}))
 
 
 def wait_for(outcome: Callable[[], Result | None], timeout_s: float) -> Result | None:
@@ -149,17 +195,3 @@ def through_outage(call: Callable[[], Result], patient: bool = True) -> Result:
         before_sleep=tenacity.before_sleep_log(LOG, log.INFO),
         reraise=True,
     )(call)
-
-
-@contextlib.contextmanager
-def _in_watchers_terms(on_skip: type[Exception]) -> Iterator[None]:
-    """Watcher shows the message of its own exceptions only."""
-    try:
-        yield
-    except Skip as skip:
-        raise on_skip(status.of_action(skip)) from skip
-    except Unavailable as error:
-        outage = DsmError(Outcome.OUTAGE(words=str(error)))
-        raise exception.WatcherException(status.of_action(outage)) from error
-    except Exception as error:
-        raise exception.WatcherException(status.of_action(error)) from error

@@ -6,10 +6,13 @@ import math
 from datetime import datetime, timezone
 from typing import Any
 
+from msgspec.structs import replace
 from oslo_log import log
 from watcher import objects
 from watcher.decision_engine.strategy.strategies.base import BaseStrategy
 
+from dsm.core import limits
+from dsm.core.enforcement import as_activity
 from dsm.core.errors import InvalidInput
 from dsm.core.model.plan import Note, Plan, Step
 from dsm.core.model.snapshot import Snapshot
@@ -113,32 +116,38 @@ class Strategy(BaseStrategy):
         except InvalidInput as error:
             raise status.give_up(self.ctx, audit, error, lasting=True) from error
         try:
-            self._solve()
-            status.tell(self.ctx, audit, None)
+            pauses = self._solve().pauses
+            status.tell(self.ctx, audit, status.of_pauses(pauses))
         except Exception as error:
             raise status.give_up(self.ctx, audit, error) from error
 
     def post_execute(self) -> None:
         pass
 
-    def _solve(self) -> None:
+    def _solve(self) -> Snapshot:
+        # Before the cloud is read, or a move that ends meanwhile would be seen in neither.
+        underway = history.underway(history.State.PENDING, history.State.ONGOING)
         mirror = connection.mirror() if self.MIRRORED else None
         inventory = read_inventory(connection.cloud(), CONF.dsm_inventory, mirror=mirror)
         now = datetime.now(timezone.utc)
-        history.remember(inventory, history.recent_actions(now), now)
+        ended = history.recent_actions(now)
+        history.remember(inventory, ended, now)
         Scope(self.audit_scope).apply(inventory)
         snapshot = self.with_services(self.observe(inventory, self.window(now)), inventory)
-        snapshot = dataclasses.replace(snapshot, settings=options.settings(snapshot.settings))
+        made = [move for move in history.moves_made(ended) if now - move.time < limits.HOUR]
+        budget = limits.default_moves_per_hour(len(snapshot.servers))
+        settings = options.settings(replace(snapshot.settings, moves_per_hour=budget))
+        snapshot = dataclasses.replace(snapshot, settings=settings, activities=[*made, *underway])
         plan = self.decide(snapshot)
-        notes = self._record(snapshot, plan)
-        notes += [Note(snapshot.name_of(n.subject), snapshot.word(n.reason)) for n in plan.notes]
+        notes = self._record(snapshot, plan) + plan.notes
         # `add_action` compares each action with all the others, and has no place for `after`.
         self.solution.actions.extend(self._action(step, snapshot) for step in plan.steps)
         if notes:
-            note = {"action_type": "dsm_note", "input_parameters": as_input(notes)}
+            note = {"action_type": "dsm_note", "input_parameters": as_input(notes, snapshot)}
             self.solution.actions.append({**note, "after": [], "behind": []})
         values = self.indicators(snapshot, plan)
         self.solution.set_efficacy_indicators(**{k: round(float(v), 4) for k, v in values.items()})
+        return snapshot
 
     def _record(self, snapshot: Snapshot, plan: Plan) -> list[Note]:
         if not CONF.dsm.snapshot_directory:
@@ -153,8 +162,17 @@ class Strategy(BaseStrategy):
         return [Note("snapshot", f"To repeat this decision: {command}")]
 
     def _action(self, step: Step, snapshot: Snapshot) -> dict[str, Any]:
-        fields = {name: value for name, value in step.to_dict().items() if value is not None}
-        for bookkeeping in ("id", "after", "behind", "action", "code", "details"):
+        activity = as_activity(snapshot, step, STRATEGIES[self.CORE].requested)
+        # An action sees nothing but its input, and the limits are checked again before it runs.
+        fields = step.to_dict() | {
+            "reason": snapshot.word(step.reason),
+            "audit": self.audit.uuid,
+            "purpose": activity.purpose,
+            "project": activity.project,
+            "moves_per_hour": activity.destination and snapshot.settings.moves_per_hour,
+        }
+        fields = {name: value for name, value in fields.items() if value is not None}
+        for bookkeeping in ("id", "after", "behind", "action"):
             fields.pop(bookkeeping, None)
         subject = fields.get("server") or fields.get("service") or fields["host"]
         server = snapshot.server_index.get(subject)

@@ -29,10 +29,11 @@ kind=$1 strategy=$2
 shift 2
 
 # A template cannot hold an interval or `force`. Without that, any running plan blocks an audit.
+# DSM's audits plan around the plans that run.
 case $strategy in
     balance | consolidate) interval=300 ;;
     rightsize) interval=86400 ;;
-    scale) interval=60 && set -- --force "$@" ;;
+    scale) interval=60 ;;
     *) usage ;;
 esac
 case $kind in
@@ -41,4 +42,6 @@ case $kind in
     automate) set -- --audit_type CONTINUOUS --interval "$interval" --auto-trigger "$@" ;;
     *) usage ;;
 esac
-exec openstack optimize audit create --audit-template "dsm_$strategy" "$@"
+# The client would also print the parameters, which for a scale audit fill screens.
+exec openstack optimize audit create --audit-template "dsm_$strategy" --force \
+    -c UUID -c Name -c State -c 'Audit Type' -c Interval -c 'Auto Trigger' "$@"

@@ -58,6 +58,11 @@ class AuditTestCase(SandboxTestCase):
             for note in action["input_parameters"].get("notes", ())
         )
 
+    def note_codes(self, plan):
+        """Pairs of a subject and a code."""
+        inputs = (action["input_parameters"] for action in self.cloud.actions(plan))
+        return {(n["subject"], n.get("code")) for one in inputs for n in one.get("notes", ())}
+
     def disabled_hosts(self):
         return {host for host, s in self.cloud.services().items() if s["status"] == "disabled"}
 

@@ -8,6 +8,7 @@ import sys
 
 from keystoneauth1.exceptions import BadRequest
 
+from dsm.core.reasons import Fixed, Move
 from tests.functional.audits import AuditTestCase
 
 
@@ -25,7 +26,7 @@ class BalanceTest(AuditTestCase):
         moves = self.moves(plan)
         self.assertTrue(moves)
         for action in self.steps(plan).values():
-            self.assertTrue(action["input_parameters"]["reason"])
+            self.assertEqual(Move.RELIEVES.code, action["input_parameters"]["code"])
             self.assertRegex(action["input_parameters"]["resource_name"], "^busy-")
         figures = {one["name"]: one["value"] for one in plan["efficacy_indicators"]}
         self.assertEqual((1, 0), (figures["hot_hosts_before"], figures["hot_hosts_after"]))
@@ -124,8 +125,10 @@ class RulesTest(AuditTestCase):
         plan = self.cloud.audit("dsm_balance", audit_template_uuid=template)
 
         self.assertEqual({servers["free"]: "compute-4"}, self.moves(plan))
-        for cause in ("it is locked", "optimize=False", "outside the audit's scope"):
-            self.assertIn(cause, self.notes(plan))
+        staying = {(name, Move.STAYS_ON_HOT_HOST.code) for name in tags}
+        self.assertLessEqual(staying, self.note_codes(plan))
+        for cause in (Fixed.LOCKED(), Fixed.OPTED_OUT(value="False"), Fixed.OUTSIDE_SCOPE()):
+            self.assertIn(str(cause), self.notes(plan))
 
     def give_trait(self, trait, *hosts):
         placement = self.cloud.placement

@@ -13,9 +13,11 @@ from watcher.applier.rpcapi import ApplierAPI
 
 from dsm.core.errors import DsmError
 from dsm.core.model.plan import Note
+from dsm.core.reasons import Move
 from dsm.core.reasons.actions import Lasting, Outcome
 from dsm_watcher import status
 from dsm_watcher.actions.note import as_input
+from tests.unit.clouds import Cloud
 from tests.unit.openstack.documents import inventory, node, server
 from tests.watcher.engine import EngineTestCase
 
@@ -56,7 +58,9 @@ class StorageTest(EngineTestCase):
         self.assertEqual(["RECOMMENDED"], [plan.state for plan in self.plans()])
         (again,) = self.actions("dsm_migrate")
         self.assertEqual(first.uuid, again.uuid)
-        self.assertIn("96%", again.input_parameters["reason"])
+        self.assertEqual(Move.RELIEVES.code, again.input_parameters["code"])
+        load = again.input_parameters["details"]["cause"]["details"]["load"]
+        self.assertAlmostEqual(0.96, load["details"]["share"], places=2)
 
         self.load.share = 0.1
         self.run_audit()
@@ -88,7 +92,9 @@ class StorageTest(EngineTestCase):
         self.assertLess(objects_after(60) - warm, 60)
 
     def test_notes_fit_their_column(self):
-        stored = as_input([Note(f"server-{n}", "é" * 50) for n in range(5000)])
+        stored = as_input(
+            [Note(f"server-{n}", "é" * 50) for n in range(5000)], Cloud(a=[]).snapshot()
+        )
         self.assertLess(len(json.dumps(stored)), 65535)
         self.assertIn(f"{5001 - len(stored['notes']):,} more", stored["notes"][-1]["text"])
 

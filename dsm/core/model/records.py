@@ -2,6 +2,7 @@
 
 from datetime import datetime
 from typing import Annotated, Literal
+from zoneinfo import ZoneInfo
 
 from msgspec import Meta, Struct
 from msgspec.structs import force_setattr
@@ -13,6 +14,7 @@ Size = Annotated[float, Meta(ge=0, le=1e15)]
 Positive = Annotated[float, Meta(gt=0, le=1e15)]
 Time = Annotated[datetime, Meta(tz=True)]
 Name = Annotated[str, Meta(min_length=1)]
+Hours = Annotated[str, Meta(pattern=r"^([01]\d|2[0-3]):[0-5]\d-(([01]\d|2[0-3]):[0-5]\d|24:00)$")]
 
 COMMON = ("VCPU", "MEMORY_MB", "DISK_GB")  # The classes in Placement that every cloud has.
 
@@ -148,3 +150,16 @@ class Settings(Record, kw_only=True, frozen=True):
     most_recommendations: Annotated[int, Meta(ge=0)] | None = None  # Resizes that will not run.
     migration_mb_s: Positive = 500  # What one move copies a second.
     wake_s: Annotated[float, Meta(ge=0, le=86400)] = 600  # Until a woken host takes servers.
+
+    moves_per_hour: Annotated[int, Meta(ge=0, le=10**9)] | None = None  # None: no budget.
+    relief_only_hours: tuple[Hours, ...] = ()
+    time_zone: str = "UTC"  # Of those hours.
+    opt_out_projects: tuple[str, ...] = ()
+    opt_out_aggregates: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        try:
+            if self.relief_only_hours:
+                ZoneInfo(self.time_zone)
+        except (KeyError, ValueError, OSError):
+            raise ValueError(f"`time_zone` {self.time_zone!r} is unknown") from None

@@ -12,6 +12,7 @@ import numpy as np
 
 from dsm.core.errors import InvalidInput
 from dsm.core.model import usage
+from dsm.core.model.activity import Activity, Pause
 from dsm.core.model.flavor import Flavor
 from dsm.core.model.plan import Note
 from dsm.core.model.records import Group, Host, Migration, Record, Server, Settings, Time
@@ -44,6 +45,8 @@ class Snapshot:
     services: Sequence[Service] = ()
     flavors: Sequence[Flavor] = ()
     notes: Sequence[Note] = ()  # What could not be read, or was set aside.
+    pauses: Sequence[Pause] = ()
+    activities: Sequence[Activity] = ()
     settings: Settings = Settings()  # noqa: RUF009
     # The MB that each server holds on its host, where that is measured. `server_use` has the
     # guest's own view, which leaves out its page cache.
@@ -175,6 +178,8 @@ class _Document(Record, kw_only=True, frozen=True):
     services: list[Service] = []
     flavors: list[Flavor] = []
     notes: list[Note] = []
+    pauses: list[Pause] = []
+    activities: list[Activity] = []
     settings: Settings = Settings()
 
 

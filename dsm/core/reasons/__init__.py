@@ -4,6 +4,7 @@ from dsm.core.reasons.actions import Outcome
 from dsm.core.reasons.base import Code, Reason
 from dsm.core.reasons.cloud import Fixed, Switch, Unread
 from dsm.core.reasons.containers import Container
+from dsm.core.reasons.limits import Held
 from dsm.core.reasons.migration import Move
 from dsm.core.reasons.placement import Placing
 from dsm.core.reasons.room import Room
@@ -15,6 +16,7 @@ __all__ = [
     "Code",
     "Container",
     "Fixed",
+    "Held",
     "Move",
     "Outcome",
     "Placing",

@@ -44,7 +44,7 @@ class Move(Code):
     # Why a host stays hot or awake.
     FOREIGN_LOAD = "it is busy with work that belongs to no server"
     NONE_MOVABLE = "none of its servers can move (most often, {cause})"
-    OUT_OF_MOVES = "the plan would pass max_migrations"
+    OUT_OF_MOVES = "the plan has no moves left, by max_migrations or a budget"
     NO_OTHER_HOST = "no other host accepts servers"
     REFUSED = "{host} is the coolest host for {server}, but {cause}"
     ONLY_SHIFTS = "any move would only shift the overload"

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from dsm.core import ordering
+from dsm.core.enforcement import within_limits
 from dsm.core.errors import InvalidInput
 from dsm.core.load.moments import HISTORY_S
 from dsm.core.model.plan import Plan
@@ -22,9 +23,10 @@ class Strategy(NamedTuple):
     run: Callable[[Snapshot, Any], Plan]
     parameters: type[Parameters]
     history_s: float  # How far back its snapshot should reach.
+    requested: bool = False  # An operator asks for each run, so no budget holds it.
 
     def decide(self, snapshot: Snapshot, parameters: Parameters) -> Plan:
-        plan = self.run(snapshot, parameters)
+        plan = within_limits(snapshot, lambda seen: self.run(seen, parameters), self.requested)
         plan.notes += snapshot.notes
         ordering.take_turns(snapshot, plan)
         return plan
@@ -33,8 +35,8 @@ class Strategy(NamedTuple):
 STRATEGIES = {
     "balance": Strategy(balance, BalanceParameters, HISTORY_S),
     "consolidate": Strategy(consolidate, ConsolidateParameters, HISTORY_S),
-    "evacuate": Strategy(evacuate, EvacuateParameters, HISTORY_S),
-    "make_room": Strategy(make_room, MakeRoomParameters, HISTORY_S),
+    "evacuate": Strategy(evacuate, EvacuateParameters, HISTORY_S, requested=True),
+    "make_room": Strategy(make_room, MakeRoomParameters, HISTORY_S, requested=True),
     "rightsize": Strategy(sizing.rightsize, sizing.RightsizeParameters, sizing.HISTORY_S),
     "scale": Strategy(scaling.scale, scaling.ScaleParameters, scaling.HISTORY_S),
 }

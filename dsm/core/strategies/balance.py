@@ -11,6 +11,7 @@ from dsm.core.strategies.migration.relief import relieve
 def balance(snapshot: Snapshot, parameters: BalanceParameters) -> Plan:
     """Relieve hot hosts."""
     cloud = Planner(snapshot, parameters)
+    cloud.keep_to_budget("relief")
     cloud.wake_hosts_in_use()
     notes.note_exclusions(cloud)
     notes.note_unrelieved(cloud, relieve(cloud))

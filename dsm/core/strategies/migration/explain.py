@@ -3,6 +3,7 @@
 from typing import Any
 
 from dsm.core import strategies
+from dsm.core.enforcement import restricted
 from dsm.core.errors import InvalidInput
 from dsm.core.model.plan import Migrate
 from dsm.core.model.snapshot import Snapshot
@@ -20,8 +21,8 @@ def why(snapshot: Snapshot, server_id: str, strategy: str, /, **parameters: Any)
         if move.server == server_id:
             return Move.IT_MOVES(host=move.destination, cause=move.reason)
 
-    cloud, server = Planner(snapshot, settings), snapshot.server_index[server_id]
-    if cause := cloud.why_stays(server):
+    cloud, server = Planner(restricted(snapshot), settings), snapshot.server_index[server_id]
+    if cause := cloud.why_stays(server) or cloud.keep_to_budget("relief"):
         return Move.IT_STAYS(cause=cause)
     host = int(snapshot.placement[server])
     name = cloud.name(host)

@@ -5,10 +5,12 @@ import math
 
 import numpy as np
 
+from dsm.core.limits import Limits
 from dsm.core.load.cost import move_costs
 from dsm.core.load.forecast import MOMENTS, NOW, Forecast
 from dsm.core.load.risk import Thresholds
 from dsm.core.load.samples import CPU, MEMORY, NETWORK, Samples
+from dsm.core.model.activity import Purpose
 from dsm.core.model.plan import Migrate, Park, Wake
 from dsm.core.model.snapshot import Snapshot
 from dsm.core.model.usage import Floats, Indexes, Mask
@@ -71,6 +73,14 @@ class Planner(CloudState):
     def _thresholds(self, memory: float) -> Thresholds:
         upper, moments = self.parameters.upper_threshold, self.forecast.moments.weights
         return Thresholds(self.snapshot.hosts, upper, memory, moments, self.tuning)
+
+    def keep_to_budget(self, purpose: Purpose) -> Reason | None:
+        """Plan no more moves than the limits would let through. Says why if that is none."""
+        limits = Limits.of(self.snapshot)
+        why = limits.why_no_moves(purpose)
+        left = 0 if why else max(limits.moves_left(purpose) - len(self.plan.of(Migrate)), 0)
+        self.assign(self._budget, "moves", int(min(self.moves_left, left)))
+        return why
 
     def relative(self, hosts: Indexes | int) -> Floats:
         return self.thresholds.relative(self.load[hosts], hosts)
