@@ -3,6 +3,7 @@
 import collections
 import contextlib
 import dataclasses
+import functools
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -71,13 +72,21 @@ class Allocations:
 
     def suits(self, server: Server, hosts: Indexes) -> Mask:
         """Likewise, if they had the room."""
-        eligible = self.constraints.eligible(server)
-        suits = hosts != self.host_of(server)
-        if len(eligible) < len(self.all_hosts):
-            suits &= eligible.searchsorted(hosts) < eligible.searchsorted(hosts, side="right")
+        suits = (hosts != self.host_of(server)) & self._is_eligible(server, hosts)
         for _, refused in self._group_refusals(server, hosts):
             suits &= ~refused
         return suits
+
+    def could_hold(self, server: Server, hosts: Indexes) -> Mask:
+        """Likewise, if they were empty."""
+        largest = self._largest.take(hosts, axis=0)
+        return (largest >= self.demand(server)).all(axis=1) & self._is_eligible(server, hosts)
+
+    def slots(self, server: Server, hosts: Indexes) -> Floats:
+        """How many new servers like this one each host has room for."""
+        asks = (demand := self.demand(server)) > ROUNDING
+        counts = np.floor(self.free[asks][:, hosts] / demand[asks, None] + ROUNDING)
+        return counts.min(axis=0).clip(0) * self.could_hold(server, hosts)
 
     def has_room(self, demand: Floats, hosts: Indexes) -> Mask:
         return np.logical_not(self._lacks_room(demand, hosts).any(axis=0))
@@ -190,6 +199,18 @@ class Allocations:
         before = matrix[row].copy()
         self._journal.append((matrix, row, before))
         matrix[row] = before + amounts
+
+    @functools.cached_property
+    def _largest(self) -> Floats:
+        resources = self.resources
+        room = np.minimum(resources.capacity - resources.held, resources.max_unit)
+        return room.clip(0).T.copy() + ROUNDING
+
+    def _is_eligible(self, server: Server, hosts: Indexes) -> Mask:
+        eligible = self.constraints.eligible(server)
+        if len(eligible) == len(self.all_hosts):
+            return np.ones(len(hosts), bool)
+        return eligible.searchsorted(hosts) < eligible.searchsorted(hosts, side="right")
 
     def _lacks_room(self, demand: Floats, hosts: Indexes) -> Mask:
         room = np.minimum(self.free.take(hosts, 1), self.resources.max_unit.take(hosts, 1))

@@ -11,12 +11,23 @@ class Room(Code):
     EVACUATES = "{host} is being emptied."
     FREES_ROOM = "It helps to make room for {count} of {size}."
     STEPS_ASIDE = "It makes room for the servers of {hosts}."
+    WOKEN_TO_RECEIVE = "The hosts that are awake lack the room."
 
     # Notes.
     LEFT_BEHIND = "Stays on {host}: {cause}."
+    RUNS_HOT = "It may run hot, with {load}: no cooler host had room."
     ROOM_ALREADY = "There is room for {count} of {size} already."
     NO_ROOM_MADE = "Nothing is moved, as no room can be made for {count} of {size}: {cause}."
     NOT_IN_WAVE = "It cannot go now: {cause}."
 
     # Why there is no room.
-    NO_PACKING = "no way was found to fit it, even with other servers moved aside"
+    NO_HOST_SERVES = "no other host is in service"
+    NEAREST = "{host} comes nearest, but {causes}"
+    NO_PACKING = "the best moves that were found make room for {most:,}, and then {cause}"
+    SHORT_IN_ALL = "the hosts are {short:,g} short of {resource} in all"
+    TAKES_MORE_MOVES = "it takes {moves:,} moves, which is past max_migrations"
+    REFUSED_OR_FULL = "the hosts with room have just refused it, or would run out of memory"
+    MOVES_AS_GROUP = (
+        "Nova moves no member of an affinity group away from the others. Shelve {servers}, and "
+        "unshelve them one by one"
+    )
