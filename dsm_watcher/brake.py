@@ -13,6 +13,7 @@ from dsm.core import limits
 from dsm.core.model.records import Settings
 from dsm.core.reasons import Held, Reason
 from dsm.openstack import pause
+from dsm.openstack.actions import as_activity, moves_made
 from dsm.openstack.api import NotFound
 from dsm.openstack.compute import Compute
 from dsm.openstack.servers import HOST
@@ -26,7 +27,7 @@ AuditState = objects.audit.State
 def why_held(compute: Compute, action_type: str, step: dict[str, Any]) -> Reason | None:
     """`step` is the action's input."""
     now, aggregates = datetime.now(timezone.utc), compute.aggregates()
-    activity = history.as_activity(action_type, step, now)
+    activity = as_activity(action_type, step, now)
     if activity.server:
         with contextlib.suppress(NotFound):  # The action will say so.
             server = compute.server(activity.server)
@@ -37,7 +38,7 @@ def why_held(compute: Compute, action_type: str, step: dict[str, Any]) -> Reason
     # Pending steps have no claim, or two plans could each wait for the other.
     others = history.underway(history.State.ONGOING)
     if activity.destination:
-        others += history.moves_made(history.recent_actions(now, limits.HOUR))
+        others += moves_made(history.recent_actions(now, limits.HOUR))
     settings = options.settings(Settings(moves_per_hour=step.get("moves_per_hour")))
     judge = limits.Limits(now, settings, pause.pauses_of(aggregates), others, names, shares={})
     return judge.why_held(activity) or _why_stopped(step.get("audit"))
@@ -45,7 +46,7 @@ def why_held(compute: Compute, action_type: str, step: dict[str, Any]) -> Reason
 
 def pause_if_moves_keep_failing(compute: Compute) -> None:
     most = CONF.dsm.failures_before_pause
-    moves = history.moves_made(history.recent_actions(datetime.now(timezone.utc)))
+    moves = moves_made(history.recent_actions(datetime.now(timezone.utc)))
     failures = limits.failures_in_a_row(moves)
     if not 0 < most <= len(failures):
         return

@@ -1,9 +1,7 @@
 """The `[dsm]` section of watcher.conf."""
 
-import msgspec
 from oslo_config import cfg
 
-from dsm.core.errors import InvalidInput
 from dsm.core.limits import LEAST_MOVES, MOVES_PER_SERVER
 from dsm.core.model.records import Settings
 from dsm.openstack import options as inventory_options
@@ -131,13 +129,7 @@ OPTIONS = [
 
 
 def settings(defaults: Settings) -> Settings:
-    """The options that decisions depend on go into the snapshot, under the same names."""
-    names = {option.name for option in OPTIONS}.intersection(Settings.__struct_fields__)
-    given = {name: CONF.dsm[name] for name in names if CONF.dsm[name] is not None}
-    try:
-        return msgspec.convert(msgspec.structs.asdict(defaults) | given, Settings)
-    except msgspec.ValidationError as error:
-        raise InvalidInput(f"A [dsm] option is wrong: {str(error).replace('$.', '')}") from None
+    return inventory_options.decision_settings(CONF.dsm, defaults)
 
 
 def list_opts() -> list[tuple[str, list[cfg.Opt]]]:

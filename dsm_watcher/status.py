@@ -10,7 +10,7 @@ from watcher.common import exception
 from dsm.core.errors import DsmError
 from dsm.core.model.activity import Pause
 from dsm.core.reasons import Held
-from dsm.openstack.actions import codes, codes_in  # noqa: F401
+from dsm.openstack.actions import codes_in
 
 LOG = log.getLogger(__name__)
 

@@ -18,7 +18,7 @@ from dsm.cli.checks.migration import check_convergence
 from dsm.cli.checks.samples import check_readings, check_samples
 from dsm.cli.checks.scheduler import check_scheduler
 from dsm.cli.checks.scheduler_cloud import check_scheduler_in_cloud
-from dsm.cli.checks.watcher import check_watcher
+from dsm.cli.checks.watcher import check_pauses, check_watcher
 from dsm.cli.common import as_text, json_option, print_json
 from dsm.core.errors import DsmError
 from dsm.openstack.api import Refused
@@ -101,6 +101,7 @@ def _measurements(
 ) -> Iterator[Finding]:
     inventory = read_inventory(cloud, live.inventory_settings(conf))
     yield check_visibility(inventory)
+    yield from check_pauses(inventory.pauses)
     with contextlib.suppress(DsmError):  # The check of Watcher has said why.
         yield from check_coverage(continuous_audits(cloud.beside_nova(Watcher)), inventory)
     if has_watcher_conf or conf.dsm_telemetry.url or conf.dsm_telemetry.driver:

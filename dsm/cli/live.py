@@ -44,6 +44,12 @@ def config_option(name: str, help_text: str) -> Any:
     )
 
 
+def cloud_options(command: Any) -> Any:
+    """For a command that reads the cloud and its telemetry as an audit does."""
+    config = config_option("--config-file", "A watcher.conf, or any file with DSM's sections.")
+    return os_cloud_option(telemetry_options(config(command)))
+
+
 def read_config(*paths: Path, url: str | None = None, driver: str | None = None) -> cfg.ConfigOpts:
     """As a service that is given these with --config-file and --config-dir."""
     named = [file for path in paths for file in (_files_in(path) if path.is_dir() else [path])]

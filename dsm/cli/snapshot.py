@@ -1,5 +1,6 @@
 """`dsm snapshot`: read a live cloud into a file."""
 
+import contextlib
 import dataclasses
 import math
 import os
@@ -9,6 +10,8 @@ from typing import Any
 
 import click
 import msgspec
+from msgspec.structs import replace
+from oslo_config import cfg
 from rich.console import Console
 
 from dsm import telemetry
@@ -17,24 +20,27 @@ from dsm.cli import live
 from dsm.cli.anonymize import anonymized
 from dsm.cli.common import Amount, json_option, print_json
 from dsm.cli.extras import with_project_names, with_scaled_services
-from dsm.core.errors import InvalidInput
+from dsm.core import limits
+from dsm.core.errors import DsmError, InvalidInput
 from dsm.core.load import samples as history
 from dsm.core.model.snapshot import Snapshot
 from dsm.core.model.usage import Usage
 from dsm.core.strategies import STRATEGIES
 from dsm.core.wording import printable
-from dsm.openstack.inventory import take_snapshot
+from dsm.openstack import actions
+from dsm.openstack.cloud import Cloud
+from dsm.openstack.inventory import MEMORY, read_inventory
+from dsm.openstack.options import decision_settings
+from dsm.openstack.watcher import Watcher
 from dsm.report.files import blaming
-from dsm.telemetry.base import Window
+from dsm.telemetry.base import Telemetry, Window
 
 DECIMALS = 4  # Finer than any meter, and a third of the file.
 
 
 @click.command()
 @click.argument("file", type=click.Path(dir_okay=False, resolve_path=True, path_type=Path))
-@live.os_cloud_option
-@live.telemetry_options
-@live.config_option("--config-file", "A watcher.conf, or any file with DSM's sections.")
+@live.cloud_options
 @click.option(
     "--hours",
     type=Amount(0, 24 * 366, min_open=True),
@@ -45,9 +51,7 @@ DECIMALS = 4  # Finer than any meter, and a third of the file.
 @click.option(
     "--interval",
     type=click.IntRange(1, 86400),
-    default=300,
-    show_default=True,
-    help="Seconds between samples.",
+    help="Seconds between samples. By default [dsm] sample_interval, or 300.",
 )
 @click.option("--anonymize", is_flag=True, help="Replace every name, as for a bug report.")
 @json_option
@@ -58,7 +62,7 @@ def snapshot(
     driver: str | None,
     config_file: tuple[Path, ...],
     hours: float,
-    interval: int,
+    interval: int | None,
     anonymize: bool,
     as_json: bool,
 ) -> None:
@@ -76,12 +80,35 @@ def snapshot(
     conf = live.read_config(*config_file, url=url, driver=driver)
     cloud = live.connect(os_cloud, conf)
     source = telemetry.load_with_history(conf, cloud.compute.session)
+    interval = interval or live.audit_options(conf).sample_interval
     window = Window(datetime.now(timezone.utc), interval, max(1, round(hours * 3600 / interval)))
     with Console(stderr=True).status("Reading the cloud and its history"):
-        taken = take_snapshot(cloud, source, window, live.inventory_settings(conf))
+        taken = _as_an_audit_sees_it(cloud, source, window, conf)
         taken = with_project_names(with_scaled_services(taken, cloud), cloud)
         _write(file, taken, anonymize)
     _report(file, taken, as_json)
+
+
+def _as_an_audit_sees_it(
+    cloud: Cloud, source: Telemetry, window: Window, conf: cfg.ConfigOpts
+) -> Snapshot:
+    inventory = read_inventory(cloud, live.inventory_settings(conf))
+    now, ended = datetime.now(timezone.utc), []
+    with contextlib.suppress(DsmError):  # There may be no Watcher yet. A later note says so.
+        ended = actions.ended_since(cloud.beside_nova(Watcher), now - MEMORY)
+    actions.remember(inventory, ended, now)
+    taken = inventory.measure(source, window._replace(end=now))
+    taken = inventory.with_flavors(taken, cloud.compute)
+    if not conf.config_file:  # Then the audits' limits are unknown.
+        return taken
+    budget = replace(
+        taken.settings, moves_per_hour=limits.default_moves_per_hour(len(taken.servers))
+    )
+    return dataclasses.replace(
+        taken,
+        settings=decision_settings(live.audit_options(conf), budget),
+        activities=[move for move in actions.moves_made(ended) if now - move.time < limits.HOUR],
+    )
 
 
 def _write(file: Path, taken: Snapshot, anonymize: bool) -> None:

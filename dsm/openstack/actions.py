@@ -1,13 +1,14 @@
 """DSM's steps as Watcher records them, and what only that record remembers."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import datetime, timedelta, timezone
 from typing import Any
 
 import msgspec
 from msgspec.structs import replace
 
+from dsm.core.model.activity import Activity, Status
 from dsm.core.model.records import Migration
 from dsm.core.reasons import Outcome, Reason
 from dsm.core.reasons.actions import Lasting
@@ -24,6 +25,8 @@ LASTING = {why.code: why() for why in Lasting} | {
     cause.code: Lasting.LAST_MOVE_UNFINISHED()
     for cause in (Outcome.MOVE_TIMED_OUT, Outcome.MOVE_NOT_CONVERGING)
 }
+# A hypervisor gave up, which is not so when Nova refuses a move, a guest outruns it or a host dies.
+FAULTS = {Outcome.MOVE_FAILED.code, Outcome.MOVE_TIMED_OUT.code}
 # So long, other hosts are woken in place of one that did not wake.
 FAILED_WAKE_REST = timedelta(hours=1)
 
@@ -83,6 +86,28 @@ def codes_in(value: object) -> Iterator[str]:
     if isinstance(value, list | tuple):
         for item in value:
             yield from codes_in(item)
+
+
+def moves_made(actions: Iterable[Any]) -> list[Activity]:
+    """Those that Nova was asked for. Its own records would hold tenants' and operators' too."""
+    moves = []
+    for action in (one for one in actions if one.action_type == "dsm_migrate"):
+        found = codes(action.status_message)
+        if action.state == "SUCCEEDED" or Outcome.MOVE_ENDED.code in found:
+            failure: Status = "aborted" if FAULTS.isdisjoint(found) else "failed"
+            time = action.updated_at.replace(tzinfo=timezone.utc)
+            move = as_activity(action.action_type, action.input_parameters, time)
+            moves.append(replace(move, status=failure if found else "completed"))
+    return moves
+
+
+def as_activity(action_type: str, step: Mapping[str, Any], time: datetime) -> Activity:
+    return Activity(
+        action=action_type.removeprefix("dsm_"),
+        time=time,
+        host=step.get("source") or step.get("host"),
+        **{name: step.get(name) for name in ("purpose", "server", "project", "destination")},
+    )
 
 
 def remember(inventory: Inventory, actions: Iterable[Any], now: datetime) -> None:

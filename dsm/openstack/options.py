@@ -2,7 +2,11 @@
 
 from typing import Any
 
+import msgspec
 from oslo_config import cfg, types
+
+from dsm.core.errors import InvalidInput
+from dsm.core.model.records import Settings
 
 GROUP = "dsm_inventory"
 
@@ -80,6 +84,16 @@ def register(conf: cfg.ConfigOpts) -> Any:
     """Returns the group, which is the `settings` that the inventory takes."""
     conf.register_opts(OPTIONS, GROUP)
     return conf[GROUP]
+
+
+def decision_settings(section: Any, defaults: Settings) -> Settings:
+    """The `[dsm]` options that decisions depend on go into the snapshot, by name."""
+    names = set(section).intersection(Settings.__struct_fields__)
+    given = {name: section[name] for name in names if section[name] is not None}
+    try:
+        return msgspec.convert(msgspec.structs.asdict(defaults) | given, Settings)
+    except msgspec.ValidationError as error:
+        raise InvalidInput(f"A [dsm] option is wrong: {str(error).replace('$.', '')}") from None
 
 
 def list_opts() -> list[tuple[str, list[cfg.Opt]]]:

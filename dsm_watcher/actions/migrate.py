@@ -9,11 +9,12 @@ from dsm.core.model import plan
 from dsm.core.reasons import Outcome, Reason
 from dsm.core.reasons.actions import Lasting
 from dsm.core.state import CloudState
+from dsm.openstack.actions import codes, remember
 from dsm.openstack.api import NotFound
 from dsm.openstack.inventory import read_inventory
 from dsm.openstack.servers import HOST, special_resource
 from dsm.telemetry.base import Window
-from dsm_watcher import connection, history, status
+from dsm_watcher import connection, history
 from dsm_watcher.actions.base import Action, Input, Skip
 from dsm_watcher.actions.live_migration import LiveMigration
 from dsm_watcher.options import CONF
@@ -72,9 +73,7 @@ class Migrate(Action):
             raise Skip(Outcome.SERVER_LEFT(source=step.source))
         now = datetime.now(timezone.utc)
         # A host that the plan has woken has no samples yet.
-        history.remember(
-            inventory, history.in_running_plans("dsm_wake", history.State.SUCCEEDED), now
-        )
+        remember(inventory, history.in_running_plans("dsm_wake", history.State.SUCCEEDED), now)
         window = Window(now, CONF.dsm.sample_interval, MAX_AGE + 1)
         state = CloudState(inventory.measure(connection.telemetry(), window))
         objections = state.check(msgspec.convert(step, plan.Migrate, from_attributes=True))
@@ -87,6 +86,6 @@ class Migrate(Action):
 def _has_just_failed(destination: str) -> bool:
     return any(
         move.input_parameters["destination"] == destination
-        and Outcome.MOVE_FAILED.code in status.codes(move.status_message)
+        and Outcome.MOVE_FAILED.code in codes(move.status_message)
         for move in history.in_running_plans("dsm_migrate", history.State.FAILED)
     )

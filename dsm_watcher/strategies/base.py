@@ -18,6 +18,7 @@ from dsm.core.model.plan import Note, Plan, Step
 from dsm.core.model.snapshot import Snapshot
 from dsm.core.parameters import Parameters
 from dsm.core.strategies import STRATEGIES
+from dsm.openstack.actions import moves_made, remember
 from dsm.openstack.inventory import Inventory, read_inventory
 from dsm.openstack.scaling import declared
 from dsm.openstack.scope import Scope
@@ -131,10 +132,10 @@ class Strategy(BaseStrategy):
         inventory = read_inventory(connection.cloud(), CONF.dsm_inventory, mirror=mirror)
         now = datetime.now(timezone.utc)
         ended = history.recent_actions(now)
-        history.remember(inventory, ended, now)
+        remember(inventory, ended, now)
         Scope(self.audit_scope).apply(inventory)
         snapshot = self.with_services(self.observe(inventory, self.window(now)), inventory)
-        made = [move for move in history.moves_made(ended) if now - move.time < limits.HOUR]
+        made = [move for move in moves_made(ended) if now - move.time < limits.HOUR]
         budget = limits.default_moves_per_hour(len(snapshot.servers))
         settings = options.settings(replace(snapshot.settings, moves_per_hour=budget))
         snapshot = dataclasses.replace(snapshot, settings=settings, activities=[*made, *underway])

@@ -1,8 +1,8 @@
 """What the tests of dsm_balance and dsm_consolidate share."""
 
+from dsm.openstack.actions import codes
 from dsm_sandbox.processes import wait_for
 from dsm_sandbox.world import Fault
-from dsm_watcher import status
 from tests.functional.base import SandboxTestCase
 
 #: Lets a test park a host or move a server again without waiting half an hour.
@@ -42,7 +42,7 @@ class AuditTestCase(SandboxTestCase):
         action = self.steps(plan)[step]
         message = action["status_message"]
         self.assertEqual(state, action["state"], message)
-        self.assertLessEqual({each.code for each in reasons}, set(status.codes(message)), message)
+        self.assertLessEqual({each.code for each in reasons}, set(codes(message)), message)
 
     def moves(self, plan):
         return {

@@ -2,6 +2,8 @@ import contextlib
 import json
 import sqlite3
 
+from dsm.cli import live
+from dsm.openstack.pause import SELF, set_pause
 from dsm_sandbox import config
 from dsm_sandbox.processes import wait_for
 from dsm_sandbox.world import Fault
@@ -25,7 +27,9 @@ class CheckTest(CommandTestCase):
         }
 
     def continuous(self, strategy):
-        audit = self.cloud.start_audit(strategy, audit_type="CONTINUOUS", interval="3600")
+        audit = self.cloud.start_audit(
+            strategy, audit_type="CONTINUOUS", interval="3600", force=True
+        )
         path = f"/audits/{audit}"
         wait_for(lambda: self.cloud.watcher.get(path).json()["next_run_time"], "its first run")
         return path
@@ -42,7 +46,10 @@ class CheckTest(CommandTestCase):
         self.world.set_load("compute-2", cpu=None, memory=None)
         self.cloud.aggregate("own", ["compute-1"], metadata={"filter_tenant_id": "a"})
         self.cloud.flavor("pinned", 2, 4096, extra_specs={"hw:cpu_policy": "dedicated"})
+        set_pause(live.connect(None, live.read_config(self.watcher_file)).compute, SELF, "a test")
         problems = self.problems({"watcher_applier": {"workers": 1}})
+        self.assertRegex(problems["pause"], "a test.* dsm resume")
+        self.assertNotIn("watcher-sync", problems["audits"])
         self.assertRegex(problems["needed filters"], "Isolation .* own.* NUMA.* flavor pinned")
         self.assertIn("is CANCELLED", problems["audits"])
         self.assertIn("1 of 4 running hosts", problems["host samples"])

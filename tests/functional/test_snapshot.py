@@ -1,6 +1,8 @@
 import json
+import shutil
 import stat
 
+from dsm.report.files import read_snapshot
 from dsm_sandbox.world import Fault
 from tests.functional.commands import CommandTestCase
 
@@ -32,7 +34,8 @@ class SnapshotTest(CommandTestCase):
         self.assertEqual((summary["measured_hosts"], summary["measured_servers"]), (4, 4))
         self.assertEqual(stat.S_IMODE((self.folder / "cloud.json").stat().st_mode), 0o600)
 
-        actions = self.cloud.actions(self.cloud.audit("dsm_balance", {"seed": 7}))
+        plan = self.cloud.audit("dsm_balance", {"seed": 7})
+        actions = self.cloud.actions(plan)
         inputs = [a["input_parameters"] for a in actions if a["action_type"] == "dsm_migrate"]
         audited = sorted((i["server"], i["source"], i["destination"]) for i in inputs)
         self.assertTrue(audited)
@@ -48,6 +51,17 @@ class SnapshotTest(CommandTestCase):
                 for server, _, destination in audited
             ],
         )
+
+        # As in the manual, DSM's options are in a folder beside watcher.conf.
+        self.cloud.apply(plan)
+        self.watcher_file = shutil.copy(self.watcher_file, self.folder)
+        (self.folder / "watcher.conf.d").mkdir()
+        own = "[dsm]\nmoves_per_hour = 1\nsample_interval = 60\n"
+        (self.folder / "watcher.conf.d" / "dsm.conf").write_text(own)
+        self.snapshot("later.json", "--hours", 1)
+        later = read_snapshot(self.folder / "later.json")
+        self.assertEqual((1, 60), (later.settings.moves_per_hour, later.interval))
+        self.assertEqual({move[0] for move in audited}, {one.server for one in later.activities})
 
     def test_a_failure_names_its_cause_and_keeps_the_earlier_file(self):
         (self.folder / "cloud.json").write_text("earlier")

@@ -2,9 +2,11 @@
 
 from typing import Literal, NamedTuple
 
+Status = Literal["ok", "skipped", "warning", "problem"]
+
 
 class Finding(NamedTuple):
-    status: Literal["ok", "skipped", "warning", "problem"]
+    status: Status
     check: str
     text: str
     fix: str = ""

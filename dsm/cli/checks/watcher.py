@@ -1,16 +1,20 @@
 """Does Watcher know DSM's strategies, and do their continuous audits still run?"""
 
-from collections.abc import Iterator
+import shlex
+from collections.abc import Iterable, Iterator
 from datetime import datetime, timedelta, timezone
 
 from oslo_config import cfg
 
-from dsm.cli.checks.finding import Finding
+from dsm.cli.checks.finding import Finding, Status
+from dsm.core.model.activity import Pause
+from dsm.core.reasons import Held
 from dsm.core.wording import some
 from dsm.openstack.api import Document, parse_time
 from dsm.openstack.audits import STRATEGIES, continuous_audits, running, stopped
-from dsm.openstack.watcher import LIVE, Watcher
+from dsm.openstack.watcher import Watcher
 
+PAUSED = f"[{Held.PAUSED.code}]"  # How a status message begins that tells of no failure.
 LATENESS = timedelta(minutes=15)  # Longer than an audit of a large cloud takes.
 
 _WHY_ENDED = {
@@ -26,6 +30,13 @@ def check_watcher(watcher: Watcher, conf: cfg.ConfigOpts | None) -> Iterator[Fin
     audits = continuous_audits(watcher)
     yield from check_audits(audits, datetime.now(timezone.utc))
     yield from check_scaling(audits, conf)
+
+
+def check_pauses(pauses: Iterable[Pause]) -> Iterator[Finding]:
+    for pause in pauses:
+        scope = f" --aggregate {shlex.quote(pause.aggregate)}" if pause.aggregate else ""
+        status: Status = "problem" if pause.automatic else "warning"
+        yield Finding(status, "pause", str(pause.reason), f"To end it: dsm resume{scope}")
 
 
 def _strategies(strategies: list[Document]) -> Finding:
@@ -55,7 +66,7 @@ def check_audits(audits: list[Document], now: datetime) -> Iterator[Finding]:
         if due and now - parse_time(due) > LATENESS:
             text = f"{_title(audit)} was due at {due} and has not run."
             troubles.append((text, f"Restart watcher-decision-engine on {audit['hostname']}."))
-        elif audit.get("status_message"):
+        elif audit.get("status_message") and not audit["status_message"].startswith(PAUSED):
             troubles.append((f"{_title(audit)} plans nothing. {audit['status_message']}", ""))
     for audit in stopped(audits):
         fix = _WHY_ENDED[audit["state"]].format(uuid=audit["uuid"])
@@ -74,13 +85,14 @@ def _title(audit: Document) -> str:
 
 
 def check_scaling(audits: list[Document], conf: cfg.ConfigOpts | None) -> Iterator[Finding]:
-    scaling = [a for a in audits if a["strategy_name"] == "dsm_scale" and a["state"] in LIVE]
-    for audit in scaling:
-        if not audit["force"]:
-            text = f"The dsm_scale audit {audit['uuid']} is skipped while any action plan runs."
-            yield Finding("problem", "audits", text, "Create it again with --force.")
+    live = running(audits)
+    for audit in (audit for audit in live if not audit["force"]):
+        # For any other strategy, that only delays relief.
+        status: Status = "problem" if audit["strategy_name"] == "dsm_scale" else "warning"
+        text = f"{_title(audit)} is skipped while any action plan runs."
+        yield Finding(status, "audits", text, "Create it again with --force.")
     if conf is not None:
-        yield _workers(conf, bool(scaling))
+        yield _workers(conf, any(audit["strategy_name"] == "dsm_scale" for audit in live))
 
 
 def _workers(conf: cfg.ConfigOpts, scales: bool) -> Finding:
