@@ -1,7 +1,9 @@
 """Options and output that the commands share."""
 
 import math
+import re
 from collections.abc import Iterable, Sequence
+from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +16,8 @@ from rich.text import Text
 
 from dsm.core.errors import InvalidInput
 from dsm.core.wording import printable
+
+_MINUTES = {"m": 1, "h": 60, "d": 1440}
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 existing_file = click.Path(exists=True, dir_okay=False, path_type=Path)
@@ -28,6 +32,22 @@ class Amount(click.FloatRange):
         if math.isnan(amount := super().convert(value, param, ctx)):
             self.fail("nan is not a number.", param, ctx)
         return amount
+
+
+class Duration(click.ParamType):
+    name = "duration"
+
+    def convert(self, value: Any, param: Any, ctx: Any) -> timedelta:
+        span = as_span(value)
+        if not span or span.days > 366:
+            self.fail(f"{value} is not like 90m, 12h or 7d, up to a year.", param, ctx)
+        return span
+
+
+def as_span(text: str) -> timedelta | None:
+    """From 90m, 12h or 7d."""
+    match = re.fullmatch(r"(\d{1,8}(?:\.\d+)?)([mhd])", text)
+    return timedelta(minutes=float(match[1]) * _MINUTES[match[2]]) if match else None
 
 
 def _split_settings(_context: Any, _option: Any, settings: Sequence[str]) -> dict[str, str]:

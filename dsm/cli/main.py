@@ -34,6 +34,8 @@ JOBS = {
         "pause": _Command("dsm.cli.pause:pause", "Let DSM start no further step."),
         "resume": _Command("dsm.cli.pause:resume", "End a pause."),
         "check": _Command("dsm.cli.check:check", "Find the usual mistakes in an installation."),
+        "history": _Command("dsm.cli.history:history", "Show what DSM did, and whether it helped."),
+        "exporter": _Command("dsm.cli.exporter:exporter", "Serve metrics to Prometheus."),
     },
     "Docker nodes": {
         "container": _Command("dsm_docker.cli:container", "Schedule Docker containers.", "docker"),

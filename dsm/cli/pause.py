@@ -3,18 +3,17 @@
 import getpass
 import re
 import socket
-from datetime import datetime, timedelta, timezone
+from datetime import datetime, timezone
 from pathlib import Path
 from typing import Any
 
 import click
 
 from dsm.cli import live
+from dsm.cli.common import as_span
 from dsm.core.errors import InvalidInput
 from dsm.core.wording import printable
 from dsm.openstack.pause import MAX_LENGTH, end_pause, read_pauses, set_pause
-
-UNITS = {"m": "minutes", "h": "hours", "d": "days"}
 
 
 def _where(command: Any) -> Any:
@@ -73,8 +72,8 @@ def resume(aggregate: str | None, config_file: tuple[Path, ...], os_cloud: str |
 
 def _end(text: str, now: datetime) -> datetime:
     try:
-        if span := re.fullmatch(r"(\d+(?:\.\d+)?)([mhd])", text):
-            end = now + timedelta(**{UNITS[span[2]]: float(span[1])})
+        if span := as_span(text):
+            end = now + span
         else:
             end = datetime.fromisoformat(re.sub("Z$", "+00:00", text))
         end = end.replace(tzinfo=end.tzinfo or timezone.utc).astimezone(timezone.utc)

@@ -1,10 +1,21 @@
 """DSM's continuous audits, as Watcher's API shows them."""
 
-from dsm.openstack.api import Document
+from datetime import datetime
+from typing import NamedTuple
+
+from dsm.openstack.api import Document, parse_time
 from dsm.openstack.watcher import LIVE, Watcher
 
 MIGRATING = ("dsm_balance", "dsm_consolidate")
 STRATEGIES = (*MIGRATING, "dsm_rightsize", "dsm_scale")
+
+
+class LastRun(NamedTuple):
+    """An audit's last good run, by its newest plan. Each good run makes or refreshes one."""
+
+    audit: Document
+    time: datetime | None = None
+    notes: list[Document] = []
 
 
 def continuous_audits(watcher: Watcher) -> list[Document]:
@@ -24,6 +35,20 @@ def stopped(audits: list[Document]) -> list[Document]:
     live = running(audits)
     ended = (audit for audit in audits if audit["state"] in ("FAILED", "CANCELLED", "SUSPENDED"))
     return [audit for audit in ended if not _is_replaced(audit, live)]
+
+
+def has_begun(audit: Document, now: datetime) -> bool:
+    return not audit.get("start_time") or parse_time(audit["start_time"]) <= now
+
+
+def last_run(watcher: Watcher, audit: Document) -> LastRun:
+    last = {"sort_key": "id", "sort_dir": "desc", "limit": 1}
+    plans = watcher.get("/v1/action_plans/detail", audit_uuid=audit["uuid"], **last)
+    for plan in plans["action_plans"]:
+        actions = watcher.get("/v1/actions/detail", action_plan_uuid=plan["uuid"], **last)
+        notes = [n for one in actions["actions"] for n in one["input_parameters"].get("notes", ())]
+        return LastRun(audit, parse_time(plan["updated_at"] or plan["created_at"]), notes)
+    return LastRun(audit)
 
 
 def _is_replaced(ended: Document, live: list[Document]) -> bool:

@@ -138,6 +138,17 @@ def experiment_page(runs: Mapping[str, Sequence[Run]]) -> str:
     )
 
 
+def history_page(subject: str, summary: str, tables: Sequence[wording.Table]) -> str:
+    return _render(
+        command="history",
+        subject=subject,
+        headline=summary,
+        tables=tables,
+        method="Load is the mean of up to three samples before a plan's first move and after its "
+        "last, and so includes whatever else changed then. Sizes are the plans' estimates.",
+    )
+
+
 def _migration_cards(snapshot: Snapshot, plan: Plan, effect: BeforeAndAfter) -> list[_Card]:
     before, after = effect
     old_kwh, new_kwh = (one.watts * 24 / 1000 for one in effect)
