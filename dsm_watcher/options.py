@@ -67,6 +67,11 @@ OPTIONS = [
         max=86400,
         help="Seconds that waking a host usually takes. Hosts are woken that much sooner.",
     ),
+    cfg.BoolOpt(
+        "consolidate_stopped_servers",
+        default=False,
+        help="Let consolidation move stopped servers, cold. Otherwise each keeps its host awake.",
+    ),
     cfg.IntOpt(
         "migration_timeout",
         default=3600,

@@ -27,7 +27,7 @@ _WORDS = {
 }
 _WORD_OF = {field: word for word, fields in _WORDS.items() for field in fields}
 _PUBLIC_FIELDS = {
-    *("time", "changed", "state", "status", "policy", "task", "microversion"),
+    *("time", "changed", "room_made", "state", "status", "policy", "task", "microversion"),
     *("since", "until", "action", "purpose", "relief_only_hours", "time_zone"),
 }
 _PUBLIC_TEXTS = {

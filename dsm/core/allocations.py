@@ -96,10 +96,12 @@ class Allocations:
         if host == self.host_of(server):
             return [Rule.ALREADY_THERE()]
         hosts, demand = np.array([host]), self.demand(server)
+        *names, _ = self.resources.classes
+        names.append(", ".join(sorted(server.resources.keys() - names)))
         room = np.minimum(self.free[:, host], self.resources.max_unit[:, host]).clip(0)
         return [
             *(
-                Rule.NO_ROOM(resource=self.resources.classes[row], short=float(short))
+                Rule.NO_ROOM(resource=names[row], short=float(short))
                 for row in np.flatnonzero(self._lacks_room(demand, hosts))
                 for short in [demand[row] - room[row]]
             ),

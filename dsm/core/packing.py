@@ -113,7 +113,7 @@ class Packer:
         return self._draft.in_order(self._aside().tolist()) is not None
 
     def _ruin(self) -> list[int]:
-        """Put a few hosts back as they were, or partly so. Returns the servers that then need a place."""
+        """Undo some or all of what was done on a few hosts. Returns who then needs a place."""
         draft, random, aside = self._draft, self._random, self._aside()
         used = draft.where[draft.moved()]
         hosts: set[int] = set()

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from dsm.core.model.activity import Activity, Status
 from dsm.core.model.records import Migration
-from dsm.core.reasons import Outcome, Reason
+from dsm.core.reasons import Outcome, Reason, Room
 from dsm.core.reasons.actions import Lasting
 from dsm.openstack.api import parse_time
 from dsm.openstack.inventory import Inventory
@@ -123,6 +123,9 @@ def remember(inventory: Inventory, actions: Iterable[Any], now: datetime) -> Non
         found = codes(action.status_message)
         if Outcome.OUTAGE.code in found:
             continue  # It says nothing of the server or the host.
+        if action.state == "SUCCEEDED" and step.get("code") == Room.FREES_ROOM.code:
+            freed = hosts.get(step.get("source") or step["host"])
+            hosts |= {freed.name: replace(freed, room_made=time)} if freed else {}
         if action.action_type == "dsm_wake" and (host := hosts.get(step["host"])):
             if action.state == "FAILED" and host.parked and now - time < FAILED_WAKE_REST:
                 hosts[host.name] = replace(host, excluded=True)

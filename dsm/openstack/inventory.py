@@ -29,7 +29,7 @@ from dsm.openstack.mirror import Mirror
 from dsm.openstack.nodes import Node, read_nodes
 from dsm.openstack.pause import read_pauses
 from dsm.openstack.residents import Residents
-from dsm.openstack.servers import HOST, set_aside
+from dsm.openstack.servers import HOST, failed_boot, set_aside
 from dsm.telemetry.base import Telemetry, Window
 from dsm.telemetry.cpusets import less_pinned_use
 
@@ -62,6 +62,7 @@ class Inventory:
             server_use=server_use,
             groups=self.groups,
             migrations=self.migrations,
+            failed_boots=[*filter(None, map(failed_boot, self.documents.values()))],
             notes=self.notes,
             pauses=self.pauses,
         )

@@ -7,9 +7,9 @@ from typing import Any
 from msgspec.structs import replace
 
 from dsm.core.model.flavor import Flavor
-from dsm.core.model.records import Server
+from dsm.core.model.records import FailedBoot, Server
 from dsm.core.reasons import Fixed, Reason
-from dsm.openstack.api import Document
+from dsm.openstack.api import Document, parse_time
 from dsm.openstack.cloud import Volume
 from dsm.openstack.flavors import flavor_of
 from dsm.openstack.groups import HINT_POLICIES, hints_of
@@ -76,6 +76,18 @@ def as_server(
         zone=document.get("pinned_availability_zone") or (node.service["zone"] if node else None),
         required_traits=server.required_traits | implied,
     )
+
+
+def failed_boot(document: Document) -> FailedBoot | None:
+    """Nova names the exception only in its message."""
+    fault = document.get("fault") or {}
+    if (
+        document[HOST]
+        or document[STATE] != "error"
+        or "No valid host" not in fault.get("message", "")
+    ):
+        return None
+    return FailedBoot(server=document["id"], time=parse_time(fault["created"]))
 
 
 def set_aside(server: Server, why: Reason) -> Server:

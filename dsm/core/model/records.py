@@ -35,6 +35,7 @@ class Host(Record, kw_only=True, frozen=True):
     parked: bool = False  # Disabled by DSM, which may wake it.
     drained: bool = False  # Disabled by DSM for maintenance, until the operator returns it.
     changed: Time | None = None  # When DSM last parked or woke it.
+    room_made: Time | None = None  # When `make_room` last freed room on it.
     powered_off: bool = False  # By DSM, so it can be woken although it is down.
     powers_off: bool = False  # When it is parked. Otherwise parking it saves no energy.
     excluded: bool = False  # Outside the audit's scope: no source, no destination.
@@ -142,6 +143,13 @@ class Migration(Record, kw_only=True, frozen=True):
     time: Time
 
 
+class FailedBoot(Record, kw_only=True, frozen=True):
+    """Nova's scheduler found no host for this server."""
+
+    server: str
+    time: Time
+
+
 class Settings(Record, kw_only=True, frozen=True):
     """How this cloud carries steps out, whichever strategy planned them."""
 
@@ -150,6 +158,7 @@ class Settings(Record, kw_only=True, frozen=True):
     most_recommendations: Annotated[int, Meta(ge=0)] | None = None  # Resizes that will not run.
     migration_mb_s: Positive = 500  # What one move copies a second.
     wake_s: Annotated[float, Meta(ge=0, le=86400)] = 600  # Until a woken host takes servers.
+    consolidate_stopped_servers: bool = False  # They are then moved cold.
 
     moves_per_hour: Annotated[int, Meta(ge=0, le=10**9)] | None = None  # None: no budget.
     relief_only_hours: tuple[Hours, ...] = ()

@@ -15,7 +15,16 @@ from dsm.core.model import usage
 from dsm.core.model.activity import Activity, Pause
 from dsm.core.model.flavor import Flavor
 from dsm.core.model.plan import Note
-from dsm.core.model.records import Group, Host, Migration, Record, Server, Settings, Time
+from dsm.core.model.records import (
+    FailedBoot,
+    Group,
+    Host,
+    Migration,
+    Record,
+    Server,
+    Settings,
+    Time,
+)
 from dsm.core.model.service import Service
 from dsm.core.model.usage import Indexes, Usage
 from dsm.core.reasons import Reason
@@ -42,6 +51,7 @@ class Snapshot:
     server_use: Usage
     groups: Sequence[Group] = ()
     migrations: Sequence[Migration] = ()
+    failed_boots: Sequence[FailedBoot] = ()
     services: Sequence[Service] = ()
     flavors: Sequence[Flavor] = ()
     notes: Sequence[Note] = ()  # What could not be read, or was set aside.
@@ -175,6 +185,7 @@ class _Document(Record, kw_only=True, frozen=True):
     servers: list[Server]
     groups: list[Group] = []
     migrations: list[Migration] = []
+    failed_boots: list[FailedBoot] = []
     services: list[Service] = []
     flavors: list[Flavor] = []
     notes: list[Note] = []

@@ -11,6 +11,8 @@ class Room(Code):
     EVACUATES = "{host} is being emptied."
     FREES_ROOM = "It helps to make room for {count} of {size}."
     STEPS_ASIDE = "It makes room for the servers of {hosts}."
+    MENDS_GROUP = "It shares {host} with its anti-affinity group."
+    WOKEN_FOR_BOOT = "{server} has just failed to boot, and no host that is awake would take it."
     WOKEN_TO_RECEIVE = "The hosts that are awake lack the room."
 
     # Notes.
@@ -18,10 +20,13 @@ class Room(Code):
     RUNS_HOT = "It may run hot, with {load}: no cooler host had room."
     ROOM_ALREADY = "There is room for {count} of {size} already."
     NO_ROOM_MADE = "Nothing is moved, as no room can be made for {count} of {size}: {cause}."
+    GROUP_BROKEN = "It shares {host} with its anti-affinity group, but stays: {cause}."
+    ROOM_KEPT = "Neither filled nor drained, as room has just been made on it."
     NOT_IN_WAVE = "It cannot go now: {cause}."
 
     # Why there is no room.
     NO_HOST_SERVES = "no other host is in service"
+    BETTER_LATER = "a later wave can take it with less heat, or fewer moves"
     NEAREST = "{host} comes nearest, but {causes}"
     NO_PACKING = "the best moves that were found make room for {most:,}, and then {cause}"
     SHORT_IN_ALL = "the hosts are {short:,g} short of {resource} in all"

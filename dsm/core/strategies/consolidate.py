@@ -4,18 +4,21 @@ from dsm.core.headroom import find_pools
 from dsm.core.limits import why_unsettled
 from dsm.core.model.plan import Plan
 from dsm.core.model.snapshot import Snapshot
-from dsm.core.reasons import Held, Move
+from dsm.core.reasons import Held, Move, Room
 from dsm.core.strategies.migration import notes, trigger
 from dsm.core.strategies.migration.drain import drain
 from dsm.core.strategies.migration.parameters import ConsolidateParameters
 from dsm.core.strategies.migration.planner import Planner
 from dsm.core.strategies.migration.relief import relieve
 from dsm.core.strategies.migration.spare import wake_for_room
+from dsm.core.strategies.repairs import mend_groups, wake_for_failed_boots
+
+ROOM_KEPT_S = 2 * 3600
 
 
 def consolidate(snapshot: Snapshot, parameters: ConsolidateParameters) -> Plan:
     """Wake hosts where room is short, relieve hot ones, then drain and park what is not needed."""
-    cloud = Planner(snapshot, parameters)
+    cloud = Planner(snapshot, parameters, snapshot.settings.consolidate_stopped_servers)
     pools, low = find_pools(cloud), trigger.low_hosts(cloud)
     cloud.keep_to_budget("relief")
     cloud.wake_hosts_in_use()
@@ -23,6 +26,8 @@ def consolidate(snapshot: Snapshot, parameters: ConsolidateParameters) -> Plan:
     for pool in pools:
         wake_for_room(cloud, pool, parameters.spare_hosts)
     notes.note_unrelieved(cloud, relieve(cloud, may_wake=True))
+    wake_for_failed_boots(cloud)
+    mend_groups(cloud)
 
     # Many hosts down at once is an outage, whose end and extent nobody knows yet.
     down = [h.name for n, h in enumerate(snapshot.hosts) if not h.up and cloud.residents[n]]
@@ -32,6 +37,11 @@ def consolidate(snapshot: Snapshot, parameters: ConsolidateParameters) -> Plan:
     if why := cloud.keep_to_budget("routine") or why_unsettled(snapshot):
         cloud.plan.note("hosts", Held.NOTHING_PARKED(cause=why))
         return cloud.plan
+    for number, host in enumerate(snapshot.hosts):
+        # Room that an operator has asked for is neither filled nor parked before it can be used.
+        if host.room_made and snapshot.age(host.room_made) < ROOM_KEPT_S:
+            cloud.accepts[number] = cloud.drainable[number] = False
+            cloud.plan.note(host.name, Room.ROOM_KEPT())
     for pool in pools:
         if not cloud.was_woken[pool].any():
             drain(cloud, pool, low, parameters.spare_hosts)

@@ -36,13 +36,25 @@ def evacuate(snapshot: Snapshot, parameters: EvacuateParameters) -> Plan:
         raise InvalidInput("Name the hosts to empty, as in `hosts=compute-1,compute-2`.")
     cloud = Planner(snapshot, parameters, parameters.cold)
     hosts, preferred = map(snapshot.find_hosts, (parameters.hosts, parameters.prefer))
-    empty_hosts(cloud, hosts, preferred)
+    staying, hot = empty_hosts(cloud, hosts, preferred)
+    for host in hot:
+        cloud.plan.note(cloud.name(host), Room.RUNS_HOT(load=cloud.describe(host)))
+    left = [(server, snapshot.placement[server], cause) for server, cause in staying.items()]
+    left += [(server, host, Rule.MIGRATING()) for server, host in cloud.arrivals if host in hosts]
+    for server, host, cause in left:
+        reason = Room.LEFT_BEHIND(host=cloud.name(host), cause=cause)
+        cloud.plan.note(snapshot.servers[server].id, reason)
     return cloud.plan
 
 
-def empty_hosts(cloud: Planner, hosts: list[int], preferred: list[int]) -> None:
+def empty_hosts(
+    cloud: Planner, hosts: list[int], preferred: list[int]
+) -> tuple[dict[int, Reason], list[int]]:
+    """Plan the steps. Returns why each server stays that does, and the hosts that were heated."""
+    cooldowns = cloud.cooldowns.servers  # Having just moved is no reason not to make way.
+    cloud.cooldowns.servers = {one: how for one, how in cooldowns.items() if how == "failed"}
     disabled = {host: _disable(cloud, host) for host in hosts}
-    obstacles = {s: _obstacle(cloud, s) for host in hosts for s in cloud.residents[host]}
+    obstacles = {s: why_server_stays(cloud, s) for host in hosts for s in cloud.residents[host]}
     leaving = [server for server, obstacle in obstacles.items() if not obstacle]
     _assume_load(cloud, leaving)
 
@@ -64,18 +76,10 @@ def empty_hosts(cloud: Planner, hosts: list[int], preferred: list[int]) -> None:
         else:
             send(cloud, server, host, aside)
 
-    for host in hosts:
-        for server in cloud.residents[host]:
-            cause = obstacles[server] or _why_no_room(cloud, server)
-            reason = Room.LEFT_BEHIND(host=cloud.name(host), cause=cause)
-            cloud.plan.note(cloud.snapshot.servers[server].id, reason)
-    for server, host in cloud.arrivals:
-        if host in disabled:
-            reason = Room.LEFT_BEHIND(host=cloud.name(host), cause=Rule.MIGRATING())
-            cloud.plan.note(cloud.snapshot.servers[server].id, reason)
-    for host in sorted({host for _, host in moves}) if heats else ():
-        if cloud.relative(host)[:NOW].max() > 1:
-            cloud.plan.note(cloud.name(host), Room.RUNS_HOT(load=cloud.describe(host)))
+    left = (server for host in hosts for server in cloud.residents[host])
+    staying = {server: obstacles[server] or _why_no_room(cloud, server) for server in left}
+    used = sorted({int(cloud.placement[server]) for server, _ in moves} - {*hosts}) if heats else ()
+    return staying, [host for host in used if cloud.relative(host)[:NOW].max() > 1]
 
 
 def _disable(cloud: Planner, host: int) -> list[int]:
@@ -87,7 +91,7 @@ def _disable(cloud: Planner, host: int) -> list[int]:
     return [] if cloud.check(step) else [cloud.apply(step)]
 
 
-def _obstacle(cloud: Planner, server: int) -> Reason | None:
+def why_server_stays(cloud: Planner, server: int) -> Reason | None:
     """A server has to leave even if it has just moved, or has no samples."""
     record, cause = cloud.snapshot.servers[server], cloud.why_stays(server)
     if cause and cause.code in (Move.COOLING_DOWN.code, Move.NO_SAMPLE.code):

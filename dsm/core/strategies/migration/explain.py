@@ -21,7 +21,8 @@ def why(snapshot: Snapshot, server_id: str, strategy: str, /, **parameters: Any)
         if move.server == server_id:
             return Move.IT_MOVES(host=move.destination, cause=move.reason)
 
-    cloud, server = Planner(restricted(snapshot), settings), snapshot.server_index[server_id]
+    cold = strategy == "consolidate" and snapshot.settings.consolidate_stopped_servers
+    cloud, server = Planner(restricted(snapshot), settings, cold), snapshot.server_index[server_id]
     if cause := cloud.why_stays(server) or cloud.keep_to_budget("relief"):
         return Move.IT_STAYS(cause=cause)
     host = int(snapshot.placement[server])
