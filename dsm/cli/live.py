@@ -44,6 +44,12 @@ def config_option(name: str, help_text: str) -> Any:
     )
 
 
+def credentials_options(command: Any) -> Any:
+    """For a command that needs no telemetry."""
+    config = config_option("--config-file", "A watcher.conf, for its credentials.")
+    return os_cloud_option(config(command))
+
+
 def cloud_options(command: Any) -> Any:
     """For a command that reads the cloud and its telemetry as an audit does."""
     config = config_option("--config-file", "A watcher.conf, or any file with DSM's sections.")

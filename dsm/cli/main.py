@@ -37,6 +37,12 @@ JOBS = {
         "history": _Command("dsm.cli.history:history", "Show what DSM did, and whether it helped."),
         "exporter": _Command("dsm.cli.exporter:exporter", "Serve metrics to Prometheus."),
     },
+    "Take hosts out of service": {
+        "drain": _Command("dsm.cli.maintenance.drain:drain", "Disable hosts and empty them."),
+        "undrain": _Command("dsm.cli.maintenance.drain:undrain", "Put drained hosts back."),
+        "maintain": _Command("dsm.cli.maintenance.maintain:maintain", "Patch hosts in waves."),
+        "wake": _Command("dsm.cli.maintenance.drain:wake", "Put all parked hosts back."),
+    },
     "Docker nodes": {
         "container": _Command("dsm_docker.cli:container", "Schedule Docker containers.", "docker"),
     },

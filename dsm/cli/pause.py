@@ -19,8 +19,7 @@ from dsm.openstack.pause import MAX_LENGTH, end_pause, read_pauses, set_pause
 def _where(command: Any) -> Any:
     for option in (
         click.option("--aggregate", metavar="NAME", help="Only this aggregate's hosts."),
-        live.config_option("--config-file", "A watcher.conf, for its credentials."),
-        live.os_cloud_option,
+        live.credentials_options,
     ):
         command = option(command)
     return command

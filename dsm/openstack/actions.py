@@ -56,7 +56,7 @@ class Action(msgspec.Struct, frozen=True):
 
     @property
     def message(self) -> str:
-        return _CODES.sub("", self.status_message or "", count=1)
+        return words(self.status_message)
 
 
 def ended_since(watcher: Watcher, since: datetime) -> list[Action]:
@@ -77,6 +77,10 @@ def codes(message: str | None) -> list[str]:
     """Those of an action's reason and of the reasons within it, outermost first."""
     match = _CODES.match(message or "")
     return match[1].split() if match else []
+
+
+def words(message: str | None) -> str:
+    return _CODES.sub("", message or "", count=1)
 
 
 def codes_in(value: object) -> Iterator[str]:

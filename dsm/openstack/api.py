@@ -115,6 +115,8 @@ def _complaint(response: Response) -> str:
     """Nova wraps its message in an object named after the status, and Placement in a list."""
     try:
         (error,) = response.json().values()
+        if isinstance(error, str):  # Watcher and Ironic send JSON within JSON.
+            error = {"message": msgspec.json.decode(error)["faultstring"]}
         words = error[0]["detail"] if isinstance(error, list) else error["message"]
     except (ValueError, LookupError, TypeError, AttributeError):
         words = response.reason

@@ -43,7 +43,7 @@ class Waking:
         service = self._cloud.compute.service(self._host)
         parking = Parking.of_node(self._node._replace(service=service), self._settings)
         if service["status"] != "enabled" and not parking:
-            raise _taken_over(service)
+            raise taken_over(service)
         return service, parking
 
 
@@ -53,7 +53,7 @@ def check_undrain(service: Document) -> None:
     if Parking.of(service):
         raise DsmError(Switch.NOT_RETURNED(host=service["host"], why=Rule.PARKED()))
     if not is_drained(service):
-        raise _taken_over(service)
+        raise taken_over(service)
     if service["state"] != "up":
         raise DsmError(Switch.NOT_RETURNED(host=service["host"], why=Rule.DOWN()))
 
@@ -78,6 +78,6 @@ def _await_scheduler(cloud: Cloud, node: Node, timeout_s: float) -> None:
         raise DsmError(Switch.STILL_BARRED(host=node.service["host"], trait=DISABLED_TRAIT))
 
 
-def _taken_over(service: Document) -> DsmError:
+def taken_over(service: Document) -> DsmError:
     reason = service["disabled_reason"] or "no reason given"
     return DsmError(Switch.TAKEN_OVER(host=service["host"], reason=reason))

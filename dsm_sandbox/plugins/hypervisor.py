@@ -93,6 +93,12 @@ class Hypervisor(fake.FakeDriver):
     def power_on(self, context: Any, instance: Any, *args: Any, **kwargs: Any) -> None:
         self._place(instance)
 
+    def pause(self, instance: Any) -> None:
+        self.instances[instance.uuid].state = power_state.PAUSED
+
+    def unpause(self, instance: Any) -> None:
+        self.instances[instance.uuid].state = power_state.RUNNING
+
     def snapshot(self, context: Any, instance: Any, image_id: str, update_task_state: Any) -> None:
         update_task_state(task_state=task_states.IMAGE_PENDING_UPLOAD)
         update_task_state(
@@ -137,6 +143,8 @@ class Hypervisor(fake.FakeDriver):
 
     def post_live_migration_at_destination(self, context: Any, instance: Any, *_: Any) -> None:
         self._place(instance)
+        if instance.power_state == power_state.PAUSED:
+            self.pause(instance)
 
     def cleanup(self, context: Any, instance: Any, *args: Any, **kwargs: Any) -> None:
         """There are no disks to remove."""

@@ -3,7 +3,7 @@
 from datetime import datetime, timezone
 
 from dsm.core.reasons import Rule, Switch
-from dsm.openstack.parking import Parking, drained_reason
+from dsm.openstack.parking import Parking, drained_reason, power_traits
 from dsm.openstack.returning import check_undrain, undrain
 from dsm_watcher.actions.base import Skip
 from dsm_watcher.actions.host import HostAction, skipping
@@ -14,11 +14,15 @@ class Disable(HostAction):
     """Disables a host that is to be emptied, until `dsm undrain` returns it."""
 
     def check(self) -> None:
-        parking = Parking.of_node(self.node(self.step.host), CONF.dsm_inventory)
+        self._node = self.node(self.step.host)
+        parking = Parking.of_node(self._node, CONF.dsm_inventory)
         if parking and parking.powered_off:  # Only a wake powers it on, by that mark.
             raise Skip(Switch.NOT_DISABLED(host=self.step.host, why=Rule.DOWN()))
 
     def run(self) -> None:
+        # Left by a wake by hand, these would make a failure during the work look like parking.
+        if marks := power_traits(self._node.provider.traits):
+            self.cloud.placement.change_traits(self._node.hypervisor["id"], (), marks)
         service = self.cloud.compute.service(self.step.host)
         # An operator's reason stays, or `dsm undrain` could undo their decision.
         if service["status"] == "enabled" or Parking.of(service):

@@ -3,14 +3,14 @@
 import contextlib
 import time
 
-from dsm.core.errors import DsmError, Unavailable
+from dsm.core.errors import Unavailable
 from dsm.core.load.convergence import Convergence
 from dsm.core.reasons import Outcome, Reason
-from dsm.openstack.api import Document, NotFound, Refused
-from dsm.openstack.compute import Compute
+from dsm.openstack.api import Refused
 from dsm.openstack.migrations import COMPLETED, FAILED
 from dsm.openstack.servers import HOST, STATE, TASK
-from dsm_watcher.actions.base import CAUSE_PATIENCE_S, through_outage, wait_for
+from dsm_watcher.actions.base import through_outage, wait_for
+from dsm_watcher.actions.migration import Migration, ended
 from dsm_watcher.options import CONF
 
 # Nova refuses an abort at some stages of a move, and loses one between two of them.
@@ -19,29 +19,11 @@ ABORT_REPEAT_S, ABORT_PATIENCE_S = 20, 120
 ERROR_PATIENCE_S = 15
 
 
-class LiveMigration:
-    def __init__(self, compute: Compute, server: str, source: str, destination: str) -> None:
-        self._compute, self._id = compute, server
-        self._source, self._destination = source, destination
-        self._path = f"/servers/{server}"
-        self._earlier = {record["uuid"] for record in compute.migrations(instance_uuid=server)}
-        self._convergence = Convergence(CONF.dsm.migration_progress_interval)
-
-    def run(self) -> None:
-        """Raises a `DsmError` with the cause, and with how the server was left."""
-        try:
-            self._run()
-        except NotFound:
-            raise DsmError(Outcome.SERVER_DELETED()) from None
-
+class LiveMigration(Migration):
     def _run(self) -> None:
-        arguments = {"host": self._destination, "block_migration": "auto"}
-        try:
-            self._request = self._compute.act(self._id, "os-migrateLive", arguments)
-        except Refused as error:
-            self._server()  # It may be gone.
-            refusal = Outcome.MOVE_REFUSED(words=str(error))
-            raise _ended(Outcome.SERVER_UNHARMED(), refusal) from None
+        self._convergence = Convergence(CONF.dsm.migration_progress_interval)
+        self._was_paused = self._server()[STATE] == "paused"
+        self._start("os-migrateLive", block_migration="auto")
         cause = wait_for(self._ending, CONF.dsm.migration_timeout) or Outcome.MOVE_TIMED_OUT()
         if not isinstance(cause, Reason):
             return
@@ -50,7 +32,7 @@ class LiveMigration:
         except Unavailable:
             standing = Outcome.SERVER_UNSETTLED()
         if standing:
-            raise _ended(standing, cause)
+            raise ended(standing, cause)
 
     def _settle(self) -> Reason | None:
         """How the server is left, unless it has arrived after all."""
@@ -70,9 +52,8 @@ class LiveMigration:
         # A server at rest may also have arrived, while its source is still cleaning up.
         if status in FAILED or (not server[TASK] and server[HOST] != self._destination):
             return self._failure()
-        # Nova would show the move as running for ever, and an ongoing plan blocks all audits.
-        for host in self._compute.down_hosts() & {self._source, self._destination}:
-            return Outcome.MOVE_LOST_HOST(host=host)
+        if lost := self._lost_host():
+            return lost
         return status == "running" and self._has_stalled() and Outcome.MOVE_NOT_CONVERGING()
 
     def _has_stalled(self) -> bool:
@@ -81,14 +62,6 @@ class LiveMigration:
                 remaining = progress["memory_remaining_bytes"]
                 return self._convergence.has_stalled(time.monotonic(), remaining)
         return False
-
-    def _failure(self) -> Reason:
-        request = self._request
-        words = wait_for(lambda: self._compute.failure(self._id, request), CAUSE_PATIENCE_S)
-        details = {"words": words or "the migration failed", "request": request}
-        if self._was_scheduled():
-            return Outcome.MOVE_FAILED(source=self._source, **details)
-        return Outcome.MOVE_UNSCHEDULED(**details)
 
     def _stop(self) -> bool:
         """Abort the move unless it is over, and say whether it is over now."""
@@ -117,6 +90,8 @@ class LiveMigration:
         patience_s = ERROR_PATIENCE_S if self._was_scheduled() else 0
         if not wait_for(lambda: self._server()[STATE] == "error", patience_s):
             return Outcome.SERVER_UNHARMED()
+        if self._was_paused:  # Nova asks the hypervisor only about a guest that runs.
+            return Outcome.PAUSED_SERVER_IN_ERROR(host=self._server()[HOST])
         with contextlib.suppress(Refused, Unavailable):  # A silent hypervisor proves nothing.
             # Unlike the power state, this is the hypervisor's own answer.
             runs = self._compute.get(f"{self._path}/diagnostics")["state"] == "running"
@@ -130,17 +105,3 @@ class LiveMigration:
                 self._compute.act(self._id, "os-resetState", {"state": "active"})
                 return Outcome.SERVER_RESET()
         return Outcome.SERVER_IN_ERROR(host=self._server()[HOST])
-
-    def _was_scheduled(self) -> bool:
-        return bool((self._record() or {}).get("dest_compute"))
-
-    def _server(self) -> Document:
-        return self._compute.server(self._id)
-
-    def _record(self) -> Document | None:
-        records = self._compute.migrations(instance_uuid=self._id)
-        return next((r for r in reversed(records) if r["uuid"] not in self._earlier), None)
-
-
-def _ended(standing: Reason, cause: Reason) -> DsmError:
-    return DsmError(Outcome.MOVE_ENDED(standing=standing, cause=cause))

@@ -1,8 +1,12 @@
-"""A live migration to a named host, checked just before it starts."""
+"""A migration to a named host, checked just before it starts."""
 
+import itertools
+from collections.abc import Iterator
 from datetime import datetime, timezone
 
 import msgspec
+from msgspec.structs import replace
+from oslo_log import log
 
 from dsm.core.load.samples import MAX_AGE
 from dsm.core.model import plan
@@ -14,10 +18,14 @@ from dsm.openstack.api import NotFound
 from dsm.openstack.inventory import read_inventory
 from dsm.openstack.servers import HOST, special_resource
 from dsm.telemetry.base import Window
-from dsm_watcher import connection, history
+from dsm_watcher import brake, connection, history
 from dsm_watcher.actions.base import Action, Input, Skip
+from dsm_watcher.actions.cold_migration import ColdMigration
 from dsm_watcher.actions.live_migration import LiveMigration
+from dsm_watcher.actions.migration import Unscheduled
 from dsm_watcher.options import CONF
+
+LOG = log.getLogger(__name__)
 
 # Any other kind of port is a device, which Nova unplugs from the guest for the move.
 VIRTUAL_PORTS = ("normal", "virtio-forwarder", "smart-nic")
@@ -27,12 +35,14 @@ class MigrateInput(Input, kw_only=True, frozen=True):
     server: str
     source: str
     destination: str
+    cold: bool = False
+    alternatives: list[str] = []
     upper_threshold: float = 1
     memory_threshold: float = 1
 
 
 class Migrate(Action):
-    """Live-migrates a server, if the move is still legal and harmless."""
+    """Moves a server, live or stopped, if the move is still legal and harmless."""
 
     INPUT = MigrateInput
     step: MigrateInput
@@ -46,11 +56,30 @@ class Migrate(Action):
                 raise Skip(Outcome.SERVER_FIXED(why=hardware))
         except NotFound:
             raise Skip(Outcome.SERVER_DELETED()) from None
-        self._check_hosts()
+        self._check_hosts(step.destination)
 
     def run(self) -> None:
         step = self.step
-        LiveMigration(self.cloud.compute, step.server, step.source, step.destination).run()
+        kind = ColdMigration if step.cold else LiveMigration
+        for destination in itertools.chain([step.destination], self._alternatives()):
+            try:
+                return kind(self.cloud.compute, step.server, step.source, destination).run()
+            except Unscheduled as error:
+                LOG.info("Nova's scheduler refused %s for server %s.", destination, step.server)
+                refusal = error
+        raise refusal
+
+    def _alternatives(self) -> Iterator[str]:
+        """Each is checked when its turn comes. Left to choose, Nova could leave the scope."""
+        for host in self.step.alternatives:
+            try:
+                self._check_hosts(host)
+            except Skip:
+                continue
+            # Without the server, which this very action keeps busy.
+            step = self.input_parameters | {"server": None, "destination": host}
+            if not brake.why_held(self.cloud.compute, self._type, step):
+                yield host
 
     def _hidden_hardware(self) -> Reason | None:
         """What Nova's lists do not show, such as a port that is a device."""
@@ -63,8 +92,8 @@ class Migrate(Action):
                 return Lasting.HIDDEN_PCI_PORT()
         return None
 
-    def _check_hosts(self) -> None:
-        step = self.step
+    def _check_hosts(self, destination: str) -> None:
+        step = replace(self.step, destination=destination)
         inventory = read_inventory(self.cloud, CONF.dsm_inventory, (step.source, step.destination))
         for host in (step.source, step.destination):
             if host not in inventory.nodes:

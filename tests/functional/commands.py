@@ -17,17 +17,26 @@ class CommandTestCase(SandboxTestCase):
         self.folder = Path(folder.name)
         self.watcher_file = self.sandbox.folder / "etc" / "watcher.conf"
 
-    def run_dsm(self, *arguments, status=0):
-        """Return what the command prints. It knows no cloud but the sandbox."""
+    def start_dsm(self, *arguments, **options):
+        """It knows no cloud but the sandbox."""
         inherited = {key: text for key, text in os.environ.items() if not key.startswith("OS_")}
-        clouds = {"OS_CLIENT_CONFIG_FILE": str(self.sandbox.folder / "clouds.yaml")}
-        done = subprocess.run(
+        own = {
+            "OS_CLIENT_CONFIG_FILE": str(self.sandbox.folder / "clouds.yaml"),
+            "XDG_CONFIG_HOME": str(self.folder),
+            "COLUMNS": "400",
+        }
+        return subprocess.Popen(
             [Path(sys.executable).with_name("dsm"), *map(str, arguments)],
-            env=inherited | clouds | {"COLUMNS": "400"},
+            env=inherited | own,
             cwd=self.folder,
-            capture_output=True,
             text=True,
+            **{"stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | options,
         )
-        self.assertEqual(done.returncode, status, done.stdout + done.stderr)
-        self.assertNotIn("Traceback", done.stderr)
-        return done.stdout or done.stderr
+
+    def run_dsm(self, *arguments, status=0):
+        """Return what the command prints. If that fails, `self.complaint` says why."""
+        process = self.start_dsm(*arguments)
+        printed, self.complaint = process.communicate()
+        self.assertEqual(process.returncode, status, printed + self.complaint)
+        self.assertNotIn("Traceback", self.complaint)
+        return printed or self.complaint

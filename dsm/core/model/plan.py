@@ -26,6 +26,7 @@ class Migrate(Step, kw_only=True, tag="migrate"):
     source: str
     destination: str
     cold: bool = False  # The server is stopped, and stays so.
+    alternatives: list[str] = []  # To try in turn, if Nova's scheduler refuses the destination.
     # What the move is expected to copy and take, and the destination's shares once it is done.
     copied_mb: float = 0
     seconds: float = 0

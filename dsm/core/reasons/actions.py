@@ -23,6 +23,7 @@ class Outcome(Code):
     MOVE_UNSCHEDULED = "Nova says: {words} ({request})"
     MOVE_FAILED = "See {request} in nova-compute's log on {source}. Nova says: {words}"
     MOVE_TIMED_OUT = "The move did not finish within [dsm] migration_timeout."
+    COLD_MOVE_TIMED_OUT = "The move did not finish within {seconds:g} s."
     MOVE_NOT_CONVERGING = "The guest writes memory faster than it is copied: permit auto-converge."
     MOVE_LOST_HOST = "{host} went down during the move."
 
@@ -32,6 +33,10 @@ class Outcome(Code):
     SERVER_IN_ERROR = (
         "The server is in ERROR. If its guest runs on {host}: openstack server set --state active."
     )
+    PAUSED_SERVER_IN_ERROR = (
+        "The server is in ERROR. If its guest is on {host}: set its state to active, and pause it."
+    )
+    STOPPED_SERVER_IN_ERROR = "The stopped server is in ERROR on {host}."
     SERVER_UNSETTLED = "Nova has not ended the move: check the server."
 
 

@@ -54,6 +54,7 @@ class Switch(Code):
     NOT_RETURNED = "{host} is not put back in service: {why}."
     TAKEN_OVER = "{host} was disabled by someone else ({reason})."
     STILL_DOWN = "{host} is powered on, but not up after {seconds} s."
+    NOT_BACK = "{host} has not come back within {seconds:g} s."
     STILL_BARRED = "{host} is enabled, but Placement still marks it {trait}."
     NO_MACHINE = (
         "Ironic has no machine for {host}. Run `openstack baremetal node set NODE --extra "

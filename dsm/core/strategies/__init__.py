@@ -4,7 +4,8 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from dsm.core import ordering
-from dsm.core.enforcement import within_limits
+from dsm.core.alternatives import add_alternatives
+from dsm.core.enforcement import restricted, within_limits
 from dsm.core.errors import InvalidInput
 from dsm.core.load.moments import HISTORY_S
 from dsm.core.model.plan import Plan
@@ -28,6 +29,7 @@ class Strategy(NamedTuple):
     def decide(self, snapshot: Snapshot, parameters: Parameters) -> Plan:
         plan = within_limits(snapshot, lambda seen: self.run(seen, parameters), self.requested)
         plan.notes += snapshot.notes
+        add_alternatives(restricted(snapshot, self.requested), plan)
         ordering.take_turns(snapshot, plan)
         return plan
 

@@ -1,0 +1,1 @@
+"""The commands that take hosts out of service and return them."""

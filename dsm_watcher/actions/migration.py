@@ -1,0 +1,69 @@
+"""What a live and a cold migration have in common."""
+
+import abc
+
+from dsm.core.errors import DsmError
+from dsm.core.reasons import Outcome, Reason
+from dsm.openstack.api import Document, NotFound, Refused
+from dsm.openstack.compute import Compute
+from dsm_watcher.actions.base import CAUSE_PATIENCE_S, wait_for
+
+
+class Unscheduled(DsmError):
+    """Nova's scheduler refused the destination. The server is as it was."""
+
+
+class Migration(abc.ABC):
+    def __init__(self, compute: Compute, server: str, source: str, destination: str) -> None:
+        self._compute, self._id = compute, server
+        self._source, self._destination = source, destination
+        self._path = f"/servers/{server}"
+        self._earlier = {record["uuid"] for record in compute.migrations(instance_uuid=server)}
+
+    def run(self) -> None:
+        """Raises a `DsmError` with the cause, and with how the server was left."""
+        try:
+            self._run()
+        except NotFound:
+            raise DsmError(Outcome.SERVER_DELETED()) from None
+
+    @abc.abstractmethod
+    def _run(self) -> None: ...
+
+    def _start(self, action: str, **arguments: str) -> None:
+        try:
+            body = {"host": self._destination, **arguments}
+            self._request = self._compute.act(self._id, action, body)
+        except Refused as error:
+            self._server()  # It may be gone.
+            raise ended(Outcome.SERVER_UNHARMED(), Outcome.MOVE_REFUSED(words=str(error))) from None
+
+    def _lost_host(self) -> Reason | None:
+        """Nova would show the move as running for ever, and so would Watcher its plan."""
+        for host in self._compute.down_hosts() & {self._source, self._destination}:
+            return Outcome.MOVE_LOST_HOST(host=host)
+        return None
+
+    def _failure(self) -> Reason:
+        request = self._request
+        words = wait_for(lambda: self._compute.failure(self._id, request), CAUSE_PATIENCE_S)
+        details = {"words": words or "the migration failed", "request": request}
+        if self._was_scheduled():
+            return Outcome.MOVE_FAILED(source=self._source, **details)
+        return Outcome.MOVE_UNSCHEDULED(**details)
+
+    def _was_scheduled(self) -> bool:
+        return bool((self._record() or {}).get("dest_compute"))
+
+    def _server(self) -> Document:
+        return self._compute.server(self._id)
+
+    def _record(self) -> Document | None:
+        records = self._compute.migrations(instance_uuid=self._id)
+        return next((r for r in reversed(records) if r["uuid"] not in self._earlier), None)
+
+
+def ended(standing: Reason, cause: Reason) -> DsmError:
+    refused = cause.code == Outcome.MOVE_UNSCHEDULED.code and standing == Outcome.SERVER_UNHARMED()
+    kind = Unscheduled if refused else DsmError
+    return kind(Outcome.MOVE_ENDED(standing=standing, cause=cause))
