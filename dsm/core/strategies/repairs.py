@@ -68,14 +68,14 @@ def wake_for_failed_boots(cloud: Planner) -> None:
 
 
 def _crowded(cloud: Planner) -> Iterator[int]:
-    index = cloud.snapshot.server_index
+    index, watched = cloud.snapshot.server_index, cloud.in_service & cloud.samples.host_is_measured
     for group in cloud.snapshot.groups:
         if group.policy == "anti-affinity":
             members = [index[member] for member in set(group.members) if member in index]
             hosts = cloud.placement[members].tolist()
             counts = collections.Counter(hosts)
             for server, host in zip(members, hosts, strict=True):
-                if counts[host] > group.max_per_host and host != NO_HOST and cloud.in_service[host]:
+                if counts[host] > group.max_per_host and host != NO_HOST and watched[host]:
                     yield server
 
 
