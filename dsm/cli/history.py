@@ -11,7 +11,7 @@ from dsm import telemetry
 from dsm.cli import common, live, output
 from dsm.core.errors import DsmError
 from dsm.core.model.snapshot import Snapshot
-from dsm.openstack.actions import Action, ended_since
+from dsm.openstack.actions import Action, ended_since, with_real_destinations
 from dsm.openstack.cloud import Cloud
 from dsm.openstack.inventory import read_inventory
 from dsm.openstack.watcher import Watcher
@@ -52,7 +52,7 @@ def history(
     """
     conf = live.read_config(*config_file, url=url, driver=driver)
     cloud, start = live.connect(os_cloud, conf), datetime.now(timezone.utc) - since
-    actions = ended_since(cloud.beside_nova(Watcher), start)
+    actions = with_real_destinations(ended_since(cloud.beside_nova(Watcher), start), cloud.compute)
     shown = [action for action in actions if steps.concerns(action, server, host)]
     plans = {action.action_plan_uuid for action in shown}
     actions = [action for action in actions if action.action_plan_uuid in plans]
@@ -74,7 +74,7 @@ def history(
 def _measure(
     shown: Sequence[Action], actions: Sequence[Action], cloud: Cloud, conf: cfg.ConfigOpts
 ) -> Snapshot | None:
-    """What was done is worth showing even when Nova or telemetry is down."""
+    """What was done is worth showing even when telemetry is down."""
     if not (hosts := {host for move in steps.moves(shown) for host in steps.hosts_of(move)}):
         return None
     try:

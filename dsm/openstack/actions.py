@@ -1,5 +1,6 @@
 """DSM's steps as Watcher records them, and what only that record remembers."""
 
+import itertools
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from datetime import datetime, timedelta, timezone
@@ -13,6 +14,7 @@ from dsm.core.model.records import Migration
 from dsm.core.reasons import Outcome, Reason, Room
 from dsm.core.reasons.actions import Lasting
 from dsm.openstack.api import parse_time
+from dsm.openstack.compute import Compute
 from dsm.openstack.inventory import Inventory
 from dsm.openstack.watcher import Watcher
 
@@ -71,6 +73,27 @@ def ended_since(watcher: Watcher, since: datetime) -> list[Action]:
             times = {key: parse_time(one[key]) for key in ("created_at", "updated_at")}
             ended.append(msgspec.convert(one | times, Action))
     return ended[::-1]
+
+
+def with_real_destinations(actions: list[Action], compute: Compute) -> list[Action]:
+    """A move that Nova refused may have gone on to one of its alternatives. Only Nova knows."""
+    open_ended = [one for one in actions if one.input_parameters.get("alternatives")]
+    if not open_ended:
+        return actions
+    moves = compute.migrations(min(one.created_at for one in open_ended))
+    real = {}
+    for action, move in itertools.product(open_ended, sorted(moves, key=lambda move: move["id"])):
+        step = action.input_parameters
+        if (
+            move["instance_uuid"] == step["server"]
+            and move["dest_compute"] in (step["destination"], *step["alternatives"])
+            and action.created_at <= parse_time(move["created_at"]) <= action.updated_at
+        ):
+            if move["dest_compute"] != step["destination"]:
+                step = {key: value for key, value in step.items() if not key.startswith("expected")}
+            step = step | {"destination": move["dest_compute"]}
+            real[action.uuid] = replace(action, input_parameters=step)
+    return [real.get(action.uuid, action) for action in actions]
 
 
 def codes(message: str | None) -> list[str]:
