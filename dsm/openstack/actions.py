@@ -129,11 +129,14 @@ def moves_made(actions: Iterable[Any]) -> list[Activity]:
 
 
 def as_activity(action_type: str, step: Mapping[str, Any], time: datetime) -> Activity:
+    named: dict[str, Any] = {
+        n: step.get(n) for n in ("purpose", "server", "project", "destination")
+    }
     return Activity(
         action=action_type.removeprefix("dsm_"),
         time=time,
         host=step.get("source") or step.get("host"),
-        **{name: step.get(name) for name in ("purpose", "server", "project", "destination")},
+        **named,
     )
 
 

@@ -3,11 +3,12 @@
 from datetime import datetime
 from typing import NamedTuple
 
+from dsm.core import strategies
 from dsm.openstack.api import Document, parse_time
 from dsm.openstack.watcher import LIVE, Watcher
 
 MIGRATING = ("dsm_balance", "dsm_consolidate")
-STRATEGIES = (*MIGRATING, "dsm_rightsize", "dsm_scale")
+STRATEGIES = tuple(f"dsm_{name}" for name in strategies.STRATEGIES)
 
 
 class LastRun(NamedTuple):
@@ -42,7 +43,7 @@ def has_begun(audit: Document, now: datetime) -> bool:
 
 
 def last_run(watcher: Watcher, audit: Document) -> LastRun:
-    last = {"sort_key": "id", "sort_dir": "desc", "limit": 1}
+    last: Document = {"sort_key": "id", "sort_dir": "desc", "limit": 1}
     plans = watcher.get("/v1/action_plans/detail", audit_uuid=audit["uuid"], **last)
     for plan in plans["action_plans"]:
         actions = watcher.get("/v1/actions/detail", action_plan_uuid=plan["uuid"], **last)

@@ -24,7 +24,7 @@ def check_precedence(paths: Sequence[Path]) -> Iterator[Finding]:
 
 
 def _values(paths: Sequence[Path]) -> dict[str, list[str]]:
-    values = {}
+    values: dict[str, list[str]] = {}
     for path in filter(Path.is_file, paths):
         sections: dict[str, dict[str, list[str]]] = {}
         cfg.ConfigParser(str(path), sections).parse()
