@@ -70,7 +70,12 @@ def drain(
 def undrain(
     hosts: tuple[str, ...], timeout_s: float, os_cloud: str | None, config_file: tuple[Path, ...]
 ) -> None:
-    """Put HOSTS that DSM drained back in service. This works while DSM is paused."""
+    """Put HOSTS that DSM drained back in service. This works while DSM is paused.
+
+    \b
+    Example:
+      dsm undrain compute-7
+    """
     cloud = live.connect(os_cloud, live.read_config(*config_file))
     _return_each(find_nodes(cloud, hosts), lambda node: returning.undrain(cloud, node, timeout_s))
 
@@ -82,6 +87,10 @@ def wake(timeout_s: float, os_cloud: str | None, config_file: tuple[Path, ...]) 
     """Power on and enable every host that DSM parked. This works while DSM is paused.
 
     Pause DSM or cancel dsm_consolidate first, or that parks them again.
+
+    \b
+    Example:
+      dsm wake --os-cloud admin
     """
     conf = live.read_config(*config_file)
     cloud, settings = live.connect(os_cloud, conf), live.inventory_settings(conf)

@@ -19,9 +19,12 @@ HOSTILE = "<script>[red]$x$\x1b[2J"
 
 
 class Help(Command):
-    def test_every_command_has_json_and_an_example(self):
+    def test_every_command_has_an_example_and_each_that_reports_has_json(self):
+        acting = "pause", "resume", "exporter", "drain", "undrain", "wake"
         for name in (name for name, command in COMMANDS.items() if not command.extra):
-            self.assertRegex(self.output(name, "--help"), rf"(?s)Example:.*dsm {name}.*--json")
+            json_option = "" if name in acting else "--json"
+            expected = rf"(?s)Example:.*dsm {name}.*{json_option}"
+            self.assertRegex(self.output(name, "--help"), expected)
 
     def test_every_command_of_a_group_has_an_example(self):
         for group in "sandbox", "container":
