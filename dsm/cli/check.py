@@ -13,6 +13,7 @@ from dsm.cli import live
 from dsm.cli.checks.access import check_roles, check_visibility
 from dsm.cli.checks.config import check_precedence
 from dsm.cli.checks.coverage import check_coverage
+from dsm.cli.checks.destinations import check_destinations
 from dsm.cli.checks.finding import Finding
 from dsm.cli.checks.migration import check_convergence
 from dsm.cli.checks.samples import check_readings, check_samples
@@ -101,6 +102,7 @@ def _measurements(
 ) -> Iterator[Finding]:
     inventory = read_inventory(cloud, live.inventory_settings(conf))
     yield check_visibility(inventory)
+    yield check_destinations(inventory)
     yield from check_pauses(inventory.pauses)
     with contextlib.suppress(DsmError):  # The check of Watcher has said why.
         yield from check_coverage(continuous_audits(cloud.beside_nova(Watcher)), inventory)

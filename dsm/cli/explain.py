@@ -1,11 +1,12 @@
 """`dsm explain`"""
 
-from collections.abc import Sequence
+import collections
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 import msgspec
+import numpy as np
 
 from dsm.cli import common, output
 from dsm.core import placement
@@ -14,17 +15,18 @@ from dsm.core.model.flavor import Flavor
 from dsm.core.model.records import Server
 from dsm.core.model.snapshot import Snapshot
 from dsm.core.placement import overrides
-from dsm.core.state import CloudState
+from dsm.core.reasons import Placing, Reason, Room
+from dsm.core.reasons.rules import CAUTIONS
+from dsm.core.search import why_no_host
+from dsm.core.state import COLD, LIVE, CloudState
 from dsm.core.strategies.migration.explain import why
 from dsm.core.wording import some
-from dsm.report import files, wording
-
-Named = TypeVar("Named", Server, Flavor)
+from dsm.report import files
 
 
 @click.command()
 @click.argument("path", metavar="SNAPSHOT", type=common.existing_file)
-@click.option("--server", metavar="NAME_OR_ID", help="Why this server stays or moves.")
+@click.option("--server", metavar="NAME_OR_ID", help="Why it stays, moves or failed to boot.")
 @click.option("--flavor", metavar="NAME_OR_ID", help="Which hosts would take a new server of it.")
 @click.option(
     "--size",
@@ -67,16 +69,14 @@ def explain(
     if server and zone:
         raise InvalidInput("--zone is for a new server, with --flavor or --size.")
     snapshot = files.read_snapshot(path)
-    if server:
-        _existing(
-            snapshot, _find("server", server, snapshot.servers), strategy, parameters, as_json
-        )
-    elif size:
-        vcpus, memory_mb, disk_gb = size
-        wanted = Flavor(id="", name="", vcpus=vcpus, memory_mb=memory_mb, disk_gb=disk_gb)
-        _new(snapshot, wanted, zone, parameters, as_json)
-    elif flavor:
-        _new(snapshot, _find("flavor", flavor, snapshot.flavors), zone, parameters, as_json)
+    if not server:
+        wanted = Flavor.of_size(*size) if size else snapshot.find_flavor(str(flavor))
+        _new(snapshot, wanted.as_server(zone=zone), wanted, parameters, as_json)
+    elif (found := snapshot.find_server(server)).id in {b.server for b in snapshot.failed_boots}:
+        own = next((one for one in snapshot.flavors if one.id == found.flavor), None)
+        _new(snapshot, found, own or Flavor.of_size(*found.size), parameters, as_json)
+    else:
+        _existing(snapshot, found, strategy, parameters, as_json)
 
 
 def _existing(
@@ -84,59 +84,66 @@ def _existing(
 ) -> None:
     answer = snapshot.word(why(snapshot, server.id, strategy, **parameters))
     cloud = CloudState(snapshot)
-    refusals = {
-        host.name: [
-            str(reason)
-            for reason in (cloud.why_out_of_service(row), *cloud.refusals(server, row))
-            if reason
-        ]
-        for row, host in enumerate(snapshot.hosts)
-        if host.name != server.host and not cloud.why_fixed(server)
-    }
+    refusals: dict[str, list[str]] = {}
+    cautions: dict[str, list[str]] = {}
+    for row, host in enumerate(snapshot.hosts):
+        if host.name != server.host and not cloud.why_fixed(server, LIVE + COLD):
+            reasons = [*filter(None, [cloud.why_out_of_service(row)]), *cloud.refusals(server, row)]
+            refusals[host.name] = [str(one) for one in reasons if one.code not in CAUTIONS]
+            cautions[host.name] = [str(one) for one in reasons if one.code in CAUTIONS]
     if as_json:
-        common.print_json(
-            {"server": server.id, "host": server.host, "why": answer, "refusals": refusals}
-        )
+        verdicts = {"refusals": refusals, "cautions": cautions}
+        common.print_json({"server": server.id, "host": server.host, "why": answer, **verdicts})
         return
     output.print_line(f"{server.label}, on {server.host or 'no host'}. {answer}")
-    if refusals:
-        remarks = ((host, "; ".join(said) or "allowed") for host, said in refusals.items())
-        common.print_table(["Other hosts", "By Nova's rules"], wording.grouped(remarks))
+    alike = collections.defaultdict(list)
+    for name in refusals:
+        alike["; ".join(refusals[name]) or "allowed", "; ".join(cautions[name])].append(name)
+    if rows := [[", ".join(names), *said] for said, names in alike.items()]:
+        common.print_table(["Other hosts", "By Nova's rules", "DSM's own cautions"], rows)
+
+
+def _answer(snapshot: Snapshot, server: Server, best: str | None, unjudged: list[str]) -> str:
+    if not best:
+        cloud = CloudState(snapshot)
+        lack = why_no_host(cloud, server, np.flatnonzero(cloud.in_service))
+        return f"No host would take it: {lack or 'DSM holds those with room to be too busy'}."
+    if unjudged:
+        return f"DSM cannot judge {some(unjudged)}. Apart from that, {best} suits it best."
+    return f"It would go to {best}."
 
 
 def _new(
-    snapshot: Snapshot, flavor: Flavor, zone: str | None, parameters: dict[str, Any], as_json: bool
+    snapshot: Snapshot, server: Server, flavor: Flavor, parameters: dict[str, Any], as_json: bool
 ) -> None:
-    settings = _with_weights(flavor, parameters)
-    verdicts = placement.judge(snapshot, flavor.as_server(zone=zone), **settings)
-    chosen = next((one.host for one in verdicts if one.accepted), None)
+    verdicts = placement.judge(snapshot, server, **_with_weights(flavor, parameters))
+    best = next((one.host for one in verdicts if one.accepted), None)
+    unjudged = flavor.unjudged_specs or ["its image or hints"] * server.needs_scheduler
+    answer = _answer(snapshot, server, best, unjudged)
+    for boot in snapshot.failed_boots:
+        if boot.server == server.id:
+            time = f"{boot.time:%Y-%m-%d %H:%M %Z}"
+            answer = f"Nova found no host for {server.label} at {time}. As things stand: {answer}"
     if as_json:
-        common.print_json({"host": chosen, "verdicts": [one.to_dict() for one in verdicts]})
+        result = {"host": None if unjudged else best, "why": answer, "unjudged_specs": unjudged}
+        common.print_json(result | {"verdicts": [one.to_dict() for one in verdicts]})
         return
-    output.print_line(f"It would go to {chosen}." if chosen else "No host would take it.")
+    output.print_line(answer)
     rows = (
         [
             one.host,
             *(f"{share:.0%}" for share in (one.cpu_share, one.memory_share, one.load)),
             f"{one.score:.2f}",
-            one.text,
+            msgspec.structs.replace(one, reasons=[*map(_labelled, one.reasons)]).text,
         ]
         for one in verdicts
     )
     common.print_table(["Host", "CPU", "Memory", "Load", "Score", "Verdict"], rows)
 
 
-def _find(kind: str, wanted: str, items: Sequence[Named]) -> Named:
-    found = [one for one in items if one.id == wanted] or [
-        one for one in items if one.name == wanted
-    ]
-    if not found:
-        remedy = " Use --size." if kind == "flavor" else ""
-        raise InvalidInput(f"The snapshot has no {kind} {wanted!r}.{remedy}")
-    if len(found) > 1:
-        ids = some([one.id for one in found])
-        raise InvalidInput(f"{len(found)} {kind}s are named {wanted!r}. Give an id: {ids}.")
-    return found[0]
+def _labelled(reason: Reason) -> Reason:
+    is_novas = reason.code not in CAUTIONS and reason.code.upper() not in Placing.__members__
+    return reason if is_novas else Room.OWN_CAUTION(cause=reason)
 
 
 def _with_weights(flavor: Flavor, parameters: dict[str, Any]) -> dict[str, Any]:

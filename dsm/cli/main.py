@@ -28,6 +28,9 @@ JOBS = {
         "snapshot": _Command("dsm.cli.snapshot:snapshot", "Read a live cloud into a file."),
         "plan": _Command("dsm.cli.plan:plan", "Show what a strategy would do with a snapshot."),
         "explain": _Command("dsm.cli.explain:explain", "Say why a server stays, moves or fits."),
+        "capacity": _Command(
+            "dsm.cli.capacity:capacity", "Say how much more fits, or can be lost."
+        ),
         "usage": _Command("dsm.cli.usage:usage", "List what projects reserve, use and could free."),
     },
     "Operate a cloud": {

@@ -35,6 +35,7 @@ from dsm.openstack.watcher import Watcher
 from dsm.report.files import blaming
 from dsm.telemetry.base import Telemetry, Window
 
+HOURS = math.ceil(max(strategy.history_s for strategy in STRATEGIES.values()) / 3600)
 DECIMALS = 4  # Finer than any meter, and a third of the file.
 
 
@@ -44,7 +45,7 @@ DECIMALS = 4  # Finer than any meter, and a third of the file.
 @click.option(
     "--hours",
     type=Amount(0, 24 * 366, min_open=True),
-    default=math.ceil(max(strategy.history_s for strategy in STRATEGIES.values()) / 3600),
+    default=HOURS,
     show_default=True,
     help="How much history to read. The default serves every strategy.",
 )
@@ -78,15 +79,21 @@ def snapshot(
     if not os.access(file.parent, os.W_OK):
         raise InvalidInput(f"{file}: Its folder does not exist, or cannot be written to.")
     conf = live.read_config(*config_file, url=url, driver=driver)
+    taken = read_cloud(os_cloud, conf, hours, interval)
+    _write(file, taken, anonymize)
+    _report(file, taken, as_json)
+
+
+def read_cloud(
+    os_cloud: str | None, conf: cfg.ConfigOpts, hours: float = HOURS, interval: int | None = None
+) -> Snapshot:
     cloud = live.connect(os_cloud, conf)
     source = telemetry.load_with_history(conf, cloud.compute.session)
     interval = interval or live.audit_options(conf).sample_interval
     window = Window(datetime.now(timezone.utc), interval, max(1, round(hours * 3600 / interval)))
     with Console(stderr=True).status("Reading the cloud and its history"):
         taken = _as_an_audit_sees_it(cloud, source, window, conf)
-        taken = with_project_names(with_scaled_services(taken, cloud), cloud)
-        _write(file, taken, anonymize)
-    _report(file, taken, as_json)
+        return with_project_names(with_scaled_services(taken, cloud), cloud)
 
 
 def _as_an_audit_sees_it(

@@ -17,6 +17,12 @@ _UNCOUNTED = re.compile(
     r"hw.(cpu_policy=(?!shared$)|mem_page_size=(?!small$)|numa_nodes=|maxphysaddr_bits=)"
     r"|capabilities:|pci_passthrough:"
 )
+# Those that `as_server` counts in full, or that have no say in where a server goes.
+_JUDGED = re.compile(
+    r"resources[\w-]*:\w+=[0-9]{1,12}$|trait[\w-]*:\w+=(required|forbidden)$|(dsm|quota|hw_rng):"
+    r"|hw:(cpu_policy=shared$|mem_page_size=small$|cpu_(max_)?(sockets|cores|threads)=|watchdog_)"
+)
+_OF_AGGREGATES = re.compile(r"aggregate_instance_extra_specs:|[^:]*$")
 
 
 class Flavor(Record, kw_only=True, frozen=True):
@@ -33,6 +39,21 @@ class Flavor(Record, kw_only=True, frozen=True):
     # What the cloud's aggregates make of it, as in `Server`.
     member_of: tuple[frozenset[str], ...] = ()
     forbidden_aggregates: frozenset[str] = frozenset()
+
+    @classmethod
+    def of_size(cls, vcpus: float, memory_mb: float, disk_gb: float = 0) -> "Flavor":
+        name = f"{vcpus:g} vCPUs, {memory_mb:,.0f} MB" + f", {disk_gb:,g} GB" * bool(disk_gb)
+        return cls(id=name, name=name, vcpus=vcpus, memory_mb=memory_mb, disk_gb=disk_gb)
+
+    @property
+    def unjudged_specs(self) -> list[str]:
+        """Those that may make Nova refuse a host that suits `as_server`."""
+        is_bound = bool(self.member_of or self.forbidden_aggregates)
+        return sorted(
+            key
+            for key, value in self.extra_specs.items()
+            if not _JUDGED.match(f"{key}={value}") and not (is_bound and _OF_AGGREGATES.match(key))
+        )
 
     def local_gb(self, root_on_volume: bool = False) -> float:
         root_gb = 0 if root_on_volume else self.disk_gb

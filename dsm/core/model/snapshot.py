@@ -198,7 +198,7 @@ def _find(kind: str, wanted: str, items: Sequence[Named]) -> Named:
     found = [one for one in items if one.id == wanted]
     found = found or [one for one in items if one.name == wanted]
     if not found:
-        remedy = " Give a size instead." if kind == "flavor" else ""
+        remedy = " Use --size, or `vcpus` and `memory_mb`." if kind == "flavor" else ""
         raise InvalidInput(f"The snapshot has no {kind} {wanted!r}.{remedy}")
     if len(found) > 1:
         ids = some([one.id for one in found])

@@ -1,5 +1,6 @@
 """Where a new server would go in a snapshot, and why."""
 
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import msgspec
@@ -8,7 +9,7 @@ import numpy as np
 from dsm.core.model.records import Server
 from dsm.core.model.resources import VCPU
 from dsm.core.model.snapshot import Snapshot
-from dsm.core.model.usage import Indexes, Mask
+from dsm.core.model.usage import Floats, Indexes, Mask
 from dsm.core.placement import formulas, peaks
 from dsm.core.placement.parameters import METERS, HostSettings, PlacementParameters
 from dsm.core.reasons import Reason
@@ -44,17 +45,25 @@ def judge(snapshot: Snapshot, server: Server, **parameters: Any) -> list[Verdict
     return [request.verdict(host) for host in request.ranking]
 
 
+def room_within_limits(
+    cloud: CloudState, servers: Iterable[Server], parameters: PlacementParameters
+) -> Iterator[Floats]:
+    """For each server, by limit and host, how many like it could be added within that limit."""
+    hosts = _hosts(cloud)
+    typical = _typical(hosts)
+    for server in servers:
+        size, settings = cloud.demand(server)[:2, None], _settings(cloud, server, parameters)
+        settings = settings._replace(looks_ahead=np.array([True]))
+        now, then = (formulas.assess(hosts, n * size, typical, settings) for n in (0, 1))
+        yield np.floor(-now.excess / np.maximum(then.shares - now.shares, 1e-12)).clip(0)
+
+
 class _Request:
     def __init__(self, cloud: CloudState, server: Server, parameters: PlacementParameters) -> None:
         self.cloud, self.server = cloud, server
         self.hosts = hosts = _hosts(cloud)
-        size, settings = cloud.demand(server)[:2, None], HostSettings.of([parameters])
-        if server.vcpus and not size[VCPU]:
-            settings = settings.without_cpu()
-        typical = formulas.typical_use(
-            hosts.capacity, hosts.measured, hosts.allocated - hosts.unseen
-        )
-        self.assessment = assessment = formulas.assess(hosts, size, typical, settings)
+        size, settings = cloud.demand(server)[:2, None], _settings(cloud, server, parameters)
+        self.assessment = assessment = formulas.assess(hosts, size, _typical(hosts), settings)
         self.scores = assessment.scores.sum(axis=0)
 
         allowed = cloud.in_service & cloud.allowed(server, cloud.all_hosts)
@@ -83,6 +92,15 @@ class _Request:
             load=load,
             measured=not np.isnan(self.hosts.measured[:2, host]).any(),
         )
+
+
+def _settings(cloud: CloudState, server: Server, parameters: PlacementParameters) -> HostSettings:
+    settings = HostSettings.of([parameters])
+    return settings.without_cpu() if server.vcpus and not cloud.demand(server)[VCPU] else settings
+
+
+def _typical(hosts: formulas.Hosts) -> Floats:
+    return formulas.typical_use(hosts.capacity, hosts.measured, hosts.allocated - hosts.unseen)
 
 
 def _hosts(cloud: CloudState) -> formulas.Hosts:

@@ -22,11 +22,19 @@ class Room(Code):
     NO_ROOM_MADE = "Nothing is moved, as no room can be made for {count} of {size}: {cause}."
     GROUP_BROKEN = "It shares {host} with its anti-affinity group, but stays: {cause}."
     ROOM_KEPT = "Neither filled nor drained, as room has just been made on it."
+    SCHEDULER_MAY_REFUSE = "It asks for more than Placement counts, so Nova may yet refuse it."
     NOT_IN_WAVE = "It cannot go now: {cause}."
+
+    # Alarms of `dsm capacity`.
+    TOO_FEW_FIT = "Fewer than {count:,} of {flavors} fit."
+    WOULD_STRAND = "The loss would strand {servers}."
+    RUNS_OUT = "In {place}, {resource} runs out in {days:,.0f} days."
 
     # Why there is no room.
     NO_HOST_SERVES = "no other host is in service"
     BETTER_LATER = "a later wave can take it with less heat, or fewer moves"
+    NOT_AS_A_GROUP = "no host has room for its whole affinity group"
+    OWN_CAUTION = "{cause} (DSM's own caution)"
     NEAREST = "{host} comes nearest, but {causes}"
     NO_PACKING = "the best moves that were found make room for {most:,}, and then {cause}"
     SHORT_IN_ALL = "the hosts are {short:,g} short of {resource} in all"

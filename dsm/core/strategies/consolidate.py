@@ -27,7 +27,7 @@ def consolidate(snapshot: Snapshot, parameters: ConsolidateParameters) -> Plan:
         wake_for_room(cloud, pool, parameters.spare_hosts)
     notes.note_unrelieved(cloud, relieve(cloud, may_wake=True))
     wake_for_failed_boots(cloud)
-    mend_groups(cloud)
+    in_flux = mend_groups(cloud) | cloud.was_woken
 
     # Many hosts down at once is an outage, whose end and extent nobody knows yet.
     down = [h.name for n, h in enumerate(snapshot.hosts) if not h.up and cloud.residents[n]]
@@ -43,7 +43,7 @@ def consolidate(snapshot: Snapshot, parameters: ConsolidateParameters) -> Plan:
             cloud.accepts[number] = cloud.drainable[number] = False
             cloud.plan.note(host.name, Room.ROOM_KEPT())
     for pool in pools:
-        if not cloud.was_woken[pool].any():
+        if not in_flux[pool].any():
             drain(cloud, pool, low, parameters.spare_hosts)
     if not (cloud.plan.steps or cloud.plan.notes):
         cloud.plan.note("hosts", Move.NONE_TO_SPARE(spare_hosts=parameters.spare_hosts))

@@ -28,12 +28,11 @@ class MakeRoomParameters(BalanceParameters, frozen=True, kw_only=True):
     zone: Annotated[str | None, Meta(description="The availability zone that they ask for.")] = None
 
     def new_server(self, snapshot: Snapshot) -> Server:
-        size = {"vcpus": self.vcpus, "memory_mb": self.memory_mb, "disk_gb": self.disk_gb}
-        if self.flavor and not any(size.values()):
+        size = self.vcpus, self.memory_mb, self.disk_gb
+        if self.flavor and not any(size):
             flavor = snapshot.find_flavor(self.flavor)
         elif self.vcpus and self.memory_mb and not self.flavor:
-            name = f"{self.vcpus:g} vCPUs and {self.memory_mb:,g} MB"
-            flavor = Flavor(id=name, name=name, **size)  # type: ignore[arg-type]
+            flavor = Flavor.of_size(*size)
         else:
             raise InvalidInput("Give either `flavor`, or `vcpus` and `memory_mb`.")
         return flavor.as_server(zone=self.zone, name=flavor.name)
@@ -43,6 +42,8 @@ def make_room(snapshot: Snapshot, parameters: MakeRoomParameters) -> Plan:
     """Either all of the servers will fit, or nothing is moved."""
     cloud, server = Planner(snapshot, parameters), parameters.new_server(snapshot)
     wanted = {"count": parameters.count, "size": server.label}
+    if server.needs_scheduler:
+        cloud.plan.note(server.label, Room.SCHEDULER_MAY_REFUSE())
     if _slots(cloud, server) >= parameters.count:
         cloud.plan.note("hosts", Room.ROOM_ALREADY(**wanted))
     elif cause := _shortage(cloud, server, parameters.count) or _free(

@@ -8,7 +8,7 @@ import numpy as np
 
 from dsm.core.load.forecast import NOW
 from dsm.core.model.snapshot import NO_HOST
-from dsm.core.model.usage import Floats, Indexes
+from dsm.core.model.usage import Floats, Indexes, Mask
 from dsm.core.reasons import Move, Room
 from dsm.core.search import choose_host, why_no_host
 from dsm.core.strategies.migration.planner import Planner
@@ -16,11 +16,11 @@ from dsm.core.strategies.migration.planner import Planner
 RETRY_S = 1800  # So long after a failed boot, its owner may be expected to try again.
 
 
-def mend_groups(cloud: Planner) -> None:
-    """Part the members of an anti-affinity group that share a host, as an evacuation can leave."""
+def mend_groups(cloud: Planner) -> Mask:
+    """Part anti-affinity groups, as an evacuation can leave them. Returns who received a member."""
     crowded = sorted(set(_crowded(cloud)), key=lambda server: (cloud.effort[server], server))
     held = cloud.keep_to_budget("routine") if crowded else None
-    causes = {}
+    causes, received = {}, np.zeros_like(cloud.accepts)
     for server in crowded:
         if not _breaks_group(cloud, server):  # Another member has left.
             continue
@@ -38,10 +38,12 @@ def mend_groups(cloud: Planner) -> None:
             causes[server] = cause or Move.NO_SAFE_HOST(server=record.label)
         else:
             cloud.migrate(server, host, Room.MENDS_GROUP(host=record.host), [])
+            received[host] = True
     for server, cause in causes.items():
         if _breaks_group(cloud, server):
             record = cloud.snapshot.servers[server]
             cloud.plan.note(record.id, Room.GROUP_BROKEN(host=record.host, cause=cause))
+    return received
 
 
 def wake_for_failed_boots(cloud: Planner) -> None:

@@ -76,6 +76,15 @@ def plan_page(
     )
 
 
+def capacity_page(
+    snapshot: Snapshot, headline: str, tables: Sequence[wording.Table], method: str
+) -> str:
+    subject = f"{wording.size_of(snapshot)}, at {snapshot.time:%Y-%m-%d %H:%M %Z}"
+    return _render(
+        command="capacity", subject=subject, headline=headline, tables=tables, method=method
+    )
+
+
 def simulation_page(
     scenario: Scenario, runs: Mapping[str, Run], lead: str, costs: Costs, hot: float
 ) -> str:

@@ -61,6 +61,8 @@ class Nova:
         elif step["action"] == "park":
             assert step["host"] in self.enabled and not self.guests[step["host"]], step
             self.enabled.remove(step["host"])
+        elif step["action"] == "disable":
+            self.enabled.discard(step["host"])
         else:
             assert step["action"] == "wake" and self.hosts[step["host"]].get("parked"), step
 
@@ -101,7 +103,8 @@ class Nova:
     def _claim(self, server, step):
         source, target = self.hosts[step["source"]], self.hosts[step["destination"]]
         assert server["host"] == source["name"] != target["name"], step
-        assert server.get("movable", True) and server.get("state", "active") == "active", step
+        states = ("stopped",) if step["cold"] else ("active", "paused")
+        assert server.get("movable", True) and server.get("state", "active") in states, step
         assert server["id"] not in self.moved, step
         assert target["name"] in self.enabled and source.get("up", True), step
         assert target.get("up", True) or target.get("powered_off"), step
