@@ -1,8 +1,12 @@
 """Scenarios that borrow two hosts, and can touch nothing else."""
 
 import base64
+import os
+import subprocess
+import sysconfig
 import uuid
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 from tempest import config, test
@@ -44,6 +48,7 @@ class Scenario(test.BaseTestCase):
         self.project = self.os_admin.credentials.project_id
         self.hosts = CONF.dsm.hosts
         self.servers: list[str] = []
+        self.providers: list[str] = []
         self.trait = f"CUSTOM_TEMPEST_{uuid.uuid4().hex.upper()}"
         self.placement.call("PUT", f"traits/{self.trait}")
         self.addCleanup(self.placement.call, "DELETE", f"traits/{self.trait}")
@@ -142,6 +147,36 @@ class Scenario(test.BaseTestCase):
         causes = [action.get("status_message") for action in self._actions(plan)]
         self.assertEqual("SUCCEEDED", state, causes)
 
+    def run_dsm(self, *arguments: str) -> None:
+        """Run the `dsm` command as the scenario's administrator, and expect it to succeed."""
+        account = self.os_admin.credentials
+        env = {key: value for key, value in os.environ.items() if not key.startswith("OS_")} | {
+            "OS_AUTH_URL": CONF.identity.uri_v3,
+            "OS_USER_ID": account.user_id,
+            "OS_PASSWORD": account.password,
+            "OS_PROJECT_ID": self.project,
+            "OS_REGION_NAME": CONF.compute.region or CONF.identity.region,
+            "OS_INTERFACE": CONF.compute.endpoint_type.removesuffix("URL"),
+            "OS_CACERT": CONF.identity.ca_certificates_file or "",
+            "OS_INSECURE": str(CONF.identity.disable_ssl_certificate_validation),
+        }
+        self.addCleanup(self._delete_drains, but=self._drains())
+        command = [str(Path(sysconfig.get_path("scripts"), "dsm")), *arguments]
+        done = subprocess.run(command, env=env, capture_output=True, text=True)
+        self.assertEqual(0, done.returncode, done.stdout + done.stderr)
+
+    def _drains(self) -> set[str]:
+        """The audits that empty only the borrowed hosts."""
+        listed = self.watcher.call("GET", "v1/audits/detail?goal=dsm_evacuate")["audits"]
+        return {one["uuid"] for one in listed if {*one["parameters"]["hosts"]} <= {*self.hosts}}
+
+    def _delete_drains(self, but: set[str]) -> None:
+        for audit in self._drains() - but:
+            plans = self.watcher.call("GET", f"v1/action_plans?audit_uuid={audit}")["action_plans"]
+            for plan in plans:
+                self.watcher.call("DELETE", f"v1/action_plans/{plan['uuid']}")
+            self.watcher.call("DELETE", f"v1/audits/{audit}")
+
     def _borrow(self, host: str) -> int:
         """Mark the host until the test ends, and return its number of CPUs."""
         service = self.service(host)
@@ -155,13 +190,19 @@ class Scenario(test.BaseTestCase):
         nodes = self._get("os-hypervisors/detail")["hypervisors"]
         node = next(each["id"] for each in nodes if each["service"]["host"] == host)
         provider = f"resource_providers/{node}"
+        self.providers.append(provider)
         self._set_traits(provider, lambda traits: traits | {self.trait})
-        self.addCleanup(self._set_traits, provider, lambda traits: traits - {self.trait})
+        marks = (self.trait, "CUSTOM_DSM_PATCH_")
+        self.addCleanup(
+            self._set_traits,
+            provider,
+            lambda traits: {t for t in traits if not t.startswith(marks)},
+        )
         return self.placement.call("GET", f"{provider}/inventories/VCPU")["total"]
 
     def _enable(self, host: str) -> None:
         service = self.service(host)
-        if (service["disabled_reason"] or "").startswith("Parked by DSM"):
+        if (service["disabled_reason"] or "").startswith(("Parked by DSM", "Drained by DSM")):
             self.compute.call("PUT", f"os-services/{service['id']}", {"status": "enabled"})
 
     def _set_traits(self, provider: str, change: Callable[[set[str]], set[str]]) -> None:

@@ -1,6 +1,9 @@
 """One scenario for each thing that DSM does. They share two hosts, so they run in turn."""
 
 import math
+import shlex
+import tempfile
+from pathlib import Path
 
 from tempest.lib import decorators
 
@@ -78,3 +81,54 @@ class DsmScenarios(base.Scenario):
 
         self.assertLess(members_at(LOW_RATE, "dsm_stop"), 3)
         self.assertEqual(3, members_at(HIGH_RATE, "dsm_start"))
+
+    @decorators.idempotent_id("6b0f3c0e-52a4-4f0c-9f55-1d7c2e8a41b7")
+    def test_a_drained_host_is_empty_until_it_is_returned(self) -> None:
+        drained, other = self.hosts
+        flavor = self.flavor(1)
+        running, stopped = self.boot(flavor, drained), self.boot(flavor, drained)
+        self.compute.call("POST", f"servers/{stopped}/action", {"os-stop": None})
+        self.wait_for_status(stopped, "SHUTOFF")
+
+        self.run_dsm("drain", drained)
+
+        for server, status in {running: "ACTIVE", stopped: "SHUTOFF"}.items():
+            moved = self.server(server)
+            self.assertEqual((other, status), (moved[HOST], moved["status"]))
+        self.assertEqual("disabled", self.service(drained)["status"])
+        self.run_dsm("undrain", drained)
+        self.assertEqual("enabled", self.service(drained)["status"])
+
+    @decorators.idempotent_id("d1a7e94c-8b36-4a2d-b0c3-7f5e6a92c418")
+    def test_hosts_are_patched_in_turn(self) -> None:
+        server = self.boot(self.flavor(1), self.hosts[0])
+
+        with tempfile.TemporaryDirectory() as folder:
+            log = Path(folder, "patched")
+            command = shlex.join(["sh", "-c", 'echo "$1" >> "$0"', str(log)])
+            self.run_dsm("maintain", *self.hosts, "--run", command, "--spare-hosts=0", "--settle=0")
+            patched = log.read_text().split()
+
+        self.assertEqual(sorted(self.hosts), sorted(patched))
+        self.assertEqual({"enabled"}, {self.service(host)["status"] for host in self.hosts})
+        after = self.server(server)
+        self.assertEqual((patched[0], "ACTIVE"), (after[HOST], after["status"]))
+
+    @decorators.idempotent_id("3f92c5d8-0e71-4c6b-a4d9-b58e17f0c263")
+    def test_room_is_made_for_a_flavor_that_fits_nowhere(self) -> None:
+        memory = self.placement.call("GET", f"{self.providers[0]}/inventories/MEMORY_MB")
+        whole_mb = int((memory["total"] - memory["reserved"]) * memory["allocation_ratio"]) - 256
+        if whole_mb > memory["max_unit"]:
+            raise self.skipException("Memory is overcommitted, so no one server fills a host.")
+        small = self.flavor(1)
+        for host in self.hosts:
+            self.boot(small, host)
+
+        def hosts_with_room() -> int:
+            query = f"resources=MEMORY_MB:{whole_mb}&required={self.trait}"
+            found = self.placement.call("GET", f"resource_providers?{query}")
+            return len(found["resource_providers"])
+
+        self.assertEqual(0, hosts_with_room())
+        self.optimize("dsm_make_room", "dsm_migrate", flavor=self.flavor(1, whole_mb))
+        self.assertEqual(1, hosts_with_room())

@@ -63,7 +63,7 @@ class IronicTestCase(AuditTestCase):
         self.addCleanup(keystone.delete, f"/services/{service['service']['id']}")
         url = f"http://127.0.0.1:{server.server_port}"
         endpoint = {"service_id": service["service"]["id"], "interface": "public", "url": url}
-        keystone.post("/endpoints", json={"endpoint": endpoint})
+        keystone.post("/endpoints", json={"endpoint": endpoint | {"region_id": "RegionOne"}})
         return server
 
 

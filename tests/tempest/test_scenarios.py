@@ -7,7 +7,7 @@ import tempfile
 
 from tests.functional.base import SandboxTestCase
 
-SCENARIOS = 5
+SCENARIOS = 8
 
 
 class ScenariosTest(SandboxTestCase):

@@ -66,7 +66,8 @@ class ActionPlan:
             return state not in RUNNING
 
         output.print_line(f"Action plan {self._document['uuid']}")
-        wait_for(has_ended, math.inf)
+        # Watcher is slow to list many actions.
+        wait_for(has_ended, math.inf, interval_s=2 + len(self.steps) / 20)
 
     def discard(self) -> None:
         """So that nobody starts the plan of a dry run."""

@@ -2,9 +2,12 @@
 
 import json
 import os
+import shlex
 import signal
 import subprocess
 
+from dsm.openstack.cloud import Cloud
+from dsm.openstack.patch_marks import PatchMarks
 from dsm_sandbox.processes import wait_for
 from dsm_sandbox.world import Fault
 from tests.functional.maintenance import AS_ADMIN, PARKED, MaintenanceTestCase
@@ -15,7 +18,7 @@ HOSTS = ["compute-1", "compute-2", "compute-3", "compute-4"]
 PATCH = """#!/bin/sh
 test "$1" = '$(touch x); a b' || exit 9
 echo "$2 $PPID" >> begun
-while [ -e hold ] && [ -e begun ]; do sleep 0.1; done
+while [ -e hold ]; do sleep 0.1; done
 test -e fail && exit 3
 echo "$2" >> patched
 """
@@ -112,5 +115,16 @@ class MaintainTest(MaintenanceTestCase):
         self.assertEqual({"compute-1"}, self.drained_hosts())
 
         self.sandbox.recover_host("compute-1")
-        self.dsm_says(*MAINTAIN, "compute-1")
+        self.dsm_says(*MAINTAIN, "compute-1", "--settle", 0.1)  # Until its next heartbeat.
         self.assertEqual((1, set()), (len(self.lines("begun")), self.disabled_hosts()))
+
+    def test_an_old_run_does_not_pass_for_a_new_patch(self):
+        cloud = Cloud.connect(self.cloud.session)
+        key = PatchMarks(cloud.placement, shlex.split(MAINTAIN[2])).key
+        provider = self.provider_path("compute-1").rpartition("/")[2]
+        cloud.placement.change_traits(provider, [f"CUSTOM_DSM_PATCH_{key}_DONE_AT_1000000000"], [])
+
+        self.assertIn("--start-over", self.dsm_says(*MAINTAIN, "compute-1", status=1))
+        self.dsm_says(*MAINTAIN, "compute-1", "--start-over")
+
+        self.assert_patched_once(["compute-1"])
