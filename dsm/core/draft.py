@@ -104,7 +104,7 @@ class Draft:
         cloud, load = self.cloud, self._load[hosts]
         if server < self.old_count:
             load += cloud.forecast.servers[server]
-        return cloud.thresholds.risk(cloud.thresholds.relative(load, hosts))
+        return cloud.risk_at_peaks(cloud.thresholds.relative(load, hosts))
 
     def arrivals(self, host: int) -> tuple[int, ...]:
         return self._arrivals[host]

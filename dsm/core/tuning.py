@@ -2,6 +2,8 @@
 
 import dataclasses
 
+WINDOW = 24  # The samples that raise an alarm, and that the next is smoothed from.
+
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Tuning:
@@ -15,35 +17,38 @@ class Tuning:
     prior_use: float
     # How far any expected load may be off, as a share of the threshold.
     margin: float
-    # The risk that a move must remove, in average servers of the hot host. It doubles for a move
-    # that takes this long.
+    # A moment weighs in relief as the cloud's load then does, to this power.
+    peak_emphasis: float
+    # The risk that a move must remove, in average servers of the hot host. It is twice that for
+    # a move that takes `long_move_s`, and only this share of it on a host that is over already.
     move_cost: float
     long_move_s: float
-    # Draining fills a host up to the first risk, and past the second a host is woken.
+    urgent_discount: float
+    # The risk up to which draining fills a host.
     fill_risk: float
-    wake_risk: float
     # Ui and the roulette choose among the moves that are at least this share as good as the best.
     shortlist: float
-    # An alarm takes so many samples over the threshold, of the last so many.
-    alarm: tuple[int, int]
 
-    # The published method's own choices.
-    blends: bool = False  # CPU and memory count as one workload.
+    # An alarm takes so many high samples, of the last so many.
+    alarm: tuple[int, int]
+    # The published method: CPU and memory count as one workload, and low hosts receive nothing.
+    blends: bool = False
     lower_threshold: float | None = None
 
 
 SAFE = Tuning(
-    present=0.3,
+    present=0.15,
     daily_fit=0.6,
-    horizon_s=4 * 3600,
+    horizon_s=7 * 3600,
     prior_use=0.1,
     margin=0.1,
-    move_cost=0.2,
-    long_move_s=90,
-    fill_risk=0.005,
-    wake_risk=0.03,
+    peak_emphasis=5,
+    move_cost=0.35,
+    long_move_s=200,
+    urgent_discount=0.1,
+    fill_risk=0.021,
     shortlist=0.9,
-    alarm=(2, 24),
+    alarm=(2, WINDOW),
 )
 
 PAPER = Tuning(
@@ -52,10 +57,11 @@ PAPER = Tuning(
     horizon_s=0,
     prior_use=0,
     margin=0,
+    peak_emphasis=0,
     move_cost=0,
     long_move_s=1,
+    urgent_discount=1,
     fill_risk=0,
-    wake_risk=0,
     shortlist=0,
     alarm=(3, 3),
     blends=True,

@@ -9,12 +9,13 @@ from msgspec.structs import replace
 
 from dsm.core import ordering
 from dsm.core.enforcement import restricted
-from dsm.core.headroom import Headroom, Shortage, find_pools
+from dsm.core.headroom import Headroom, Shortage
 from dsm.core.model.plan import Migrate, Note, Plan
 from dsm.core.model.records import Migration
 from dsm.core.model.resources import MEMORY_MB, ROUNDING
 from dsm.core.model.snapshot import Snapshot
 from dsm.core.model.usage import Indexes
+from dsm.core.pools import find_pools
 from dsm.core.reasons import Move, Reason, Room, Rule
 from dsm.core.strategies.evacuate import EvacuateParameters, empty_hosts, why_server_stays
 from dsm.core.strategies.migration.planner import Planner

@@ -4,9 +4,9 @@ import collections
 from collections.abc import Collection, Iterable, Mapping
 
 from dsm.core.errors import DsmError
-from dsm.core.headroom import OWN_TRAITS
 from dsm.core.model.plan import Note
 from dsm.core.model.records import Server
+from dsm.core.pools import OWN_TRAITS
 from dsm.core.reasons import Unread
 from dsm.openstack.aggregates import Aggregates
 from dsm.openstack.api import Document

@@ -10,12 +10,13 @@ from typing import Any
 
 from prometheus_client.core import GaugeMetricFamily as Gauge
 
-from dsm.core.headroom import Headroom, find_pools
+from dsm.core.headroom import Headroom
 from dsm.core.load.samples import Samples
 from dsm.core.model.activity import Pause
 from dsm.core.model.records import Host
 from dsm.core.model.snapshot import Snapshot
 from dsm.core.model.usage import Indexes
+from dsm.core.pools import find_pools
 from dsm.core.reasons import Move, Rule
 from dsm.core.state import CloudState
 from dsm.openstack.actions import Action

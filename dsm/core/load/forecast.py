@@ -25,10 +25,12 @@ class Forecast:
         servers = np.empty((len(cores), NOW + 1 + len(moments.weights)), np.float32)
         servers[:, CPU], servers[:, MEMORY], servers[:, NOW] = cores, now[MEMORY], now[CPU]
         missing = np.isnan(moments.cores)
-        seen = np.maximum((~missing).sum(axis=1), 1)
+        seen = np.maximum(~missing @ moments.weights * moments.history_s / snapshot.interval, 1)
+        # Of a server that follows the clock, only the same hours of each day count.
+        seen[moments.is_daily] = moments.history_s / tuning.horizon_s if tuning.horizon_s else 1
         np.copyto(moments.cores, cores[:, None], where=missing)
         # A short history understates what a server can do.
-        unseen = tuning.prior_use * snapshot.server_sizes[CPU] / seen
+        unseen = tuning.prior_use * snapshot.server_sizes[CPU] / np.sqrt(seen)
         servers[:, MOMENTS] = moments.cores + unseen[:, None]
         servers[np.isnan(samples.servers_now[CPU]) | ~samples.floats, MOMENTS] = 0
 
@@ -55,6 +57,17 @@ class Forecast:
         hosts[:, NOW] = samples.hosts_now[CPU]
         hosts[~samples.host_is_measured] = 0
         self.hosts = hosts
+
+    def peak_weights(self, emphasis: float) -> Floats:
+        """The moments' weights, with more on those at which the whole cloud is busy.
+
+        The clock says when a daily peak comes, so only the others may come at any moment.
+        """
+        loads, weights = self.servers[:, MOMENTS], self.moments.weights
+        daily = loads[self.moments.is_daily].sum(axis=0, dtype=float)
+        totals = loads.sum(axis=0, dtype=float) - daily + daily @ weights + 1e-9
+        weights = weights * totals**emphasis
+        return weights / weights.sum()
 
 
 def _foreign_cores(snapshot: Snapshot, samples: Samples) -> Floats:

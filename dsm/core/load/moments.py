@@ -86,5 +86,5 @@ def _day_weights(at_this_hour: Floats) -> Floats:
     distance[known == 0] = distance.max()
     # The smallest term keeps a day that matches by chance from silencing all the others.
     weights = 1 / (distance + np.median(distance) / 100 + 1e-9) ** 2
-    weights[6:] *= 2
+    weights[6:] *= 4
     return weights / weights.sum()

@@ -1,9 +1,9 @@
 """Dual-threshold migration, by both thresholds."""
 
-from dsm.core.headroom import find_pools
 from dsm.core.limits import why_unsettled
 from dsm.core.model.plan import Plan
 from dsm.core.model.snapshot import Snapshot
+from dsm.core.pools import find_pools
 from dsm.core.reasons import Held, Move, Room
 from dsm.core.strategies.migration import notes, trigger
 from dsm.core.strategies.migration.drain import drain
@@ -25,7 +25,7 @@ def consolidate(snapshot: Snapshot, parameters: ConsolidateParameters) -> Plan:
     notes.note_exclusions(cloud)
     for pool in pools:
         wake_for_room(cloud, pool, parameters.spare_hosts)
-    notes.note_unrelieved(cloud, relieve(cloud, may_wake=True))
+    notes.note_unrelieved(cloud, relieve(cloud, packs=True))
     wake_for_failed_boots(cloud)
     in_flux = mend_groups(cloud) | cloud.was_woken
 

@@ -111,7 +111,8 @@ class SpareRoomTest(ConsolidateTestCase):
             self.assertEqual(5 - spare_hosts, len(parked))
 
     def test_room_in_use(self):
-        cloud = Cloud(**{name: [9, 9] for name in "abcde"})
+        """Two hosts would be under the threshold, but one alone could not carry the load."""
+        cloud = Cloud(**{name: [11, 11] for name in "abcde"})
         self.assertEqual(2, len(self.plan(cloud).parked))
 
     def test_room_in_allocation(self):
@@ -181,7 +182,7 @@ class WakeTest(ConsolidateTestCase):
         self.assertEqual([[0], [0]], [move["after"] for move in outcome.of("migrate")])
 
     def test_a_host_is_woken_once_volatile_hosts_often_pass_the_threshold(self):
-        for usual, woken in (6.0, set()), (7.4, {"c"}):
+        for usual, woken in (6.0, set()), (7.9, {"c"}):
             cycle = [usual - 1.2, usual, usual, usual, usual - 0.2, usual + 1.4]
             cloud = Cloud(a=[cycle * 6] * 10, b=[cycle * 6] * 10, c=[])
             cloud.park("c")

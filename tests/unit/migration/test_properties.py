@@ -123,7 +123,7 @@ class PropertiesTest(PlanTestCase):
 
     def test_parking_strands_no_server_whichever_hosts_are_lost(self):
         self.strategy, tried = "consolidate", 0
-        for seed in range(120):
+        for seed in range(180):
             cloud, spare_hosts = random_cloud(seed, faults=False), 1 + seed % 2
             before = checker.Nova(cloud.data())
             outcome = self.plan(cloud, spare_hosts=spare_hosts)

@@ -5,7 +5,6 @@ import functools
 import numpy as np
 
 from dsm.core.headroom import Headroom
-from dsm.core.load.forecast import NOW
 from dsm.core.model.usage import Floats, Indexes, Mask
 from dsm.core.reasons import Move, Reason, Rule
 from dsm.core.search import choose_host
@@ -21,36 +20,40 @@ def drain(cloud: Planner, pool: Indexes, low: Mask, spare_hosts: int) -> None:
     """Park as many hosts as leave the pool no shorter of room than it is."""
     counted = cloud.in_service[pool] & cloud.samples.host_is_measured[pool]
 
-    def headroom(emptied: list[int]) -> Headroom:
-        serving = counted & ~np.isin(pool, emptied)
-        return Headroom(cloud, pool, serving, spare_hosts, emptied[::-1])
+    def headroom(empty: list[int]) -> Headroom:
+        return Headroom(cloud, pool, counted & ~np.isin(pool, empty), spare_hosts, empty[::-1])
 
-    start, emptied = cloud.savepoint(), _empty_surplus(cloud, pool[counted], low, spare_hosts)
-    hosts = list(emptied)
-    after = headroom(hosts) if hosts else None
-    if after and after.needed:
-        # The last hosts may have been emptied only to serve as spares, which takes no move.
-        fewer = hosts[: -len(after.needed)]
-        redo = cloud.roll_back(emptied[hosts[len(fewer)]])
-        if fewer and ((without := headroom(fewer)).needed or without.shortages):
-            cloud.roll_forward(redo)
+    savepoints = _empty_surplus(cloud, pool[counted], low, spare_hosts)
+    if not (hosts := list(savepoints)):
+        return
+    first, after = hosts[0], headroom(hosts)
+    if after.needed:
+        # As many hosts as must stay awake were emptied in vain, if the rest can be parked anyway.
+        fewer, in_vain = hosts[: -len(after.needed)], hosts[-len(after.needed)]
+        undone = cloud.roll_back(savepoints[in_vain])
+        if fewer and (without := headroom(fewer)).needed:
+            cloud.roll_forward(undone)
         else:
-            for host, cause in after.needed.items():
-                cloud.plan.note(cloud.name(host), Move.NOT_DRAINED(cause=cause))
-            hosts, after = fewer, without if fewer else None
-    if after and after.shortages:
-        redo = cloud.roll_back(start)
+            cause = next(iter(after.needed.values()))
+            cloud.plan.note(cloud.name(in_vain), Move.NOT_DRAINED(cause=cause))
+            if not fewer:
+                return
+            hosts, after = fewer, without
+    if after.shortages:
+        undone = cloud.roll_back(savepoints[first])
         known = {shortage.subject for shortage in headroom([]).shortages}
-        if new := [one.reason for one in after.shortages if one.subject not in known]:
-            cloud.plan.note(cloud.name(hosts[0]), Move.NOT_DRAINED(cause=new[0]))
-            return
-        cloud.roll_forward(redo)
+        for shortage in after.shortages:
+            if shortage.subject not in known:
+                cloud.plan.note(cloud.name(first), Move.NOT_DRAINED(cause=shortage.reason))
+                return
+        cloud.roll_forward(undone)
     for host in hosts:
-        if after and host in after.needed:
+        if host in after.needed:
             cloud.plan.note(cloud.name(host), Move.KEPT_AS_SPARE(cause=after.needed[host]))
         else:
-            why = Move.DRAINED() if cloud.departures(host) else Move.EMPTY()
-            cloud.park(host, why, spare_hosts)
+            cloud.park(
+                host, Move.DRAINED() if cloud.departures(host) else Move.EMPTY(), spare_hosts
+            )
 
 
 def _empty_surplus(cloud: Planner, hosts: Indexes, low: Mask, spare_hosts: int) -> dict[int, int]:
@@ -61,14 +64,14 @@ def _empty_surplus(cloud: Planner, hosts: Indexes, low: Mask, spare_hosts: int) 
     totals = Totals(cloud, hosts, spare_hosts)
     candidates = hosts[low[hosts] & cloud.drainable[hosts]].tolist()
     candidates.sort(key=functools.partial(_cost, cloud))
-    planned, surplus = Totals(cloud, hosts, spare_hosts), set()
+    planned, surplus = totals, set()
     obstacles: dict[int, Reason] = {}
     for host in candidates:
-        if planned.could_lose(host):
+        if rest := planned.without(host):
             if obstacle := _obstacle(cloud, host):
                 obstacles[host] = obstacle
             else:
-                planned.lose(host)
+                planned = rest
                 surplus.add(host)
     retained = hosts[cloud.accepts[hosts] & ~np.isin(hosts, list(surplus))]
 
@@ -77,7 +80,9 @@ def _empty_surplus(cloud: Planner, hosts: Indexes, low: Mask, spare_hosts: int) 
     next_in_line[candidates] = np.linspace(1, 0, len(candidates))
     emptied, failures = {}, 0
     for host in candidates if surplus or obstacles else ():
-        if failures >= ATTEMPTS or not (cloud.drainable[host] and totals.could_lose(host)):
+        if failures >= ATTEMPTS or not cloud.drainable[host]:
+            continue
+        if not (rest := totals.without(host)):
             continue
         savepoint = cloud.savepoint()
         obstacle = obstacles.get(host) or _obstacle(cloud, host)
@@ -86,7 +91,7 @@ def _empty_surplus(cloud: Planner, hosts: Indexes, low: Mask, spare_hosts: int) 
             failures = failures + 1 if obstacle else 0
         if not obstacle:
             emptied[host] = savepoint
-            totals.lose(host)
+            totals = rest
         elif host in surplus and cloud.accepts[host]:
             retained = np.union1d(retained, host)
         if obstacle and (host in surplus or host in obstacles):
@@ -113,7 +118,7 @@ def _obstacle(cloud: Planner, host: int) -> Reason | None:
     return Move.OUT_OF_MOVES() if len(cloud.residents[host]) > cloud.moves_left else None
 
 
-def _empty(cloud: Planner, host: int, retained: Indexes, penalty: Floats) -> Reason | None:
+def _empty(cloud: Planner, host: int, retained: Indexes, next_in_line: Floats) -> Reason | None:
     """Plan to move every server, largest first, or plan nothing and say why."""
     servers = np.array(cloud.residents[host], np.intp)
     used = cloud.thresholds.relative(cloud.forecast.servers[servers], host).max(axis=1)
@@ -125,7 +130,7 @@ def _empty(cloud: Planner, host: int, retained: Indexes, penalty: Floats) -> Rea
         for server in servers[np.argsort(-size, kind="stable")].tolist():
             record, score = (
                 cloud.snapshot.servers[server],
-                functools.partial(_fit, cloud, server, penalty),
+                functools.partial(_fit, cloud, server, next_in_line),
             )
             destination = choose_host(cloud, record, retained, score, cloud.random)
             if destination is None:
@@ -135,21 +140,14 @@ def _empty(cloud: Planner, host: int, retained: Indexes, penalty: Floats) -> Rea
     return None
 
 
-def _fit(cloud: Planner, server: int, penalty: Floats, hosts: Indexes) -> Floats:
-    """Of the hosts that stay safe, best is one that is quiet when the server is busy, and roomy."""
-    thresholds, load = cloud.thresholds, cloud.forecast.servers[server]
-    after = cloud.load[hosts] + load
-    relative = thresholds.relative(after, hosts)
-    safe = thresholds.admits(after, relative, hosts) & cloud.accepts[hosts]
-    safe &= thresholds.risk(relative) <= cloud.tuning.fill_risk + 1e-6
+def _fit(cloud: Planner, server: int, next_in_line: Floats, hosts: Indexes) -> Floats:
+    """Of the hosts that stay safe, best is one that is roomy and will stay awake."""
+    after = cloud.load.take(hosts, axis=0) + cloud.forecast.servers[server]
+    relative = cloud.thresholds.relative(after, hosts)
+    safe = cloud.thresholds.admits(after, relative, hosts) & cloud.accepts[hosts]
+    safe &= cloud.risk(relative) <= cloud.tuning.fill_risk + 1e-6
     if cloud.tuning.blends:
         return np.where(safe, roulette(cloud, server, hosts), np.inf)
-    busy = load * thresholds.weights
-    busy[1:NOW] = 0
-    overlap = relative @ busy / thresholds.limits[hosts, 0]
     free = np.maximum(cloud.free.take(hosts, axis=1), 1e-9)
-    taken = (cloud.resources.demand[:, server, None] / free).max(axis=0)
-    return np.where(safe, OVERLAP * overlap + taken + LINE * penalty[hosts], np.inf)
-
-
-OVERLAP, LINE = 4, 1
+    share_taken = (cloud.resources.demand[:, server, None] / free).max(axis=0)
+    return np.where(safe, share_taken + next_in_line[hosts], np.inf)

@@ -8,8 +8,8 @@ import numpy as np
 from dsm.core.limits import Limits
 from dsm.core.load.cost import move_costs
 from dsm.core.load.forecast import MOMENTS, NOW, Forecast
-from dsm.core.load.risk import Thresholds
-from dsm.core.load.samples import CPU, MEMORY, NETWORK, Samples
+from dsm.core.load.risk import Risk, Thresholds
+from dsm.core.load.samples import CPU, MAX_AGE, MEMORY, NETWORK, Samples
 from dsm.core.model.activity import Purpose
 from dsm.core.model.plan import Migrate, Park, Wake
 from dsm.core.model.snapshot import Snapshot
@@ -18,21 +18,25 @@ from dsm.core.reasons import Move, Reason
 from dsm.core.state import COLD, LIVE, CloudState
 from dsm.core.strategies.migration.cooldown import Cooldowns
 from dsm.core.strategies.migration.parameters import BalanceParameters
-from dsm.core.tuning import MODES
+from dsm.core.tuning import MODES, WINDOW
 
 
 class Planner(CloudState):
     """Hosts and servers go by their index in the snapshot."""
 
-    def __init__(self, snapshot: Snapshot, parameters: BalanceParameters, cold: bool = False):
+    def __init__(
+        self, snapshot: Snapshot, parameters: BalanceParameters, cold: bool = False
+    ) -> None:
         super().__init__(snapshot)
         self.parameters, self.tuning = parameters, MODES[parameters.mode]
         self._states = LIVE + COLD * cold
-        window = min(max(self.tuning.alarm[1], 24), snapshot.host_use.cpu.shape[1])
-        self.samples = Samples(snapshot, max(window, 3))
+        window = min(WINDOW, snapshot.host_use.cpu.shape[1])
+        self.samples = Samples(snapshot, max(window, MAX_AGE + 1))
         self.forecast = Forecast(snapshot, self.samples, self.tuning)
         self.load = self.forecast.hosts
         self.thresholds = self._thresholds(parameters.memory_limit)
+        # Packing keeps twice the margin of relief, so that it makes no host hot.
+        self.risk = Risk(self.forecast.moments.weights, 2 * self.tuning.margin, self.tuning)
         self.costs = move_costs(snapshot, self.samples)
         self.effort = 1 + self.costs.seconds / self.tuning.long_move_s  # In shortest moves.
         self.cooldowns = Cooldowns(snapshot, parameters.rest_minutes)
@@ -66,13 +70,20 @@ class Planner(CloudState):
         return self.forecast.moments.ahead_s <= min(2 * plan_s, self.tuning.horizon_s / 2)
 
     @functools.cached_property
+    def risk_soon(self) -> Risk:
+        weights = self.forecast.moments.weights * self.soon
+        return Risk(weights / weights.sum(), 2 * self.tuning.margin, self.tuning)
+
+    @functools.cached_property
+    def risk_at_peaks(self) -> Risk:
+        """For relief. A server stays where it is put, through the busiest moments too."""
+        weights = self.forecast.peak_weights(self.tuning.peak_emphasis)
+        return Risk(weights, self.tuning.margin, self.tuning)
+
+    @functools.cached_property
     def lenient_thresholds(self) -> Thresholds:
         """With memory held halfway between its threshold and full."""
         return self._thresholds((1 + self.parameters.memory_limit) / 2)
-
-    def _thresholds(self, memory: float) -> Thresholds:
-        upper, moments = self.parameters.upper_threshold, self.forecast.moments.weights
-        return Thresholds(self.snapshot.hosts, upper, memory, moments, self.tuning)
 
     def keep_to_budget(self, purpose: Purpose) -> Reason | None:
         """Plan no more moves than the limits would let through. Says why if that is none."""
@@ -161,6 +172,10 @@ class Planner(CloudState):
         for host in self.parked(self.all_hosts):
             if self.residents[host]:
                 self.wake(host, Move.WOKEN_IN_USE())
+
+    def _thresholds(self, memory: float) -> Thresholds:
+        upper, moments = self.parameters.upper_threshold, len(self.forecast.moments.weights)
+        return Thresholds(self.snapshot.hosts, upper, memory, moments, self.tuning.blends)
 
     def _limit(self, threshold: float, planned: float) -> float:
         return threshold if planned <= threshold else round(planned + 0.01, 4)

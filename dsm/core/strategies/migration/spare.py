@@ -1,45 +1,59 @@
 """Whether a pool's hosts, taken together, are enough."""
 
+import copy
+
 import numpy as np
 
 from dsm.core.headroom import Headroom
-from dsm.core.load.forecast import MOMENTS
+from dsm.core.load.risk import Risk
+from dsm.core.load.samples import MEMORY
 from dsm.core.model.resources import ROUNDING
 from dsm.core.model.usage import Floats, Indexes
 from dsm.core.reasons import Move, Rule
 from dsm.core.strategies.migration.planner import Planner
 
+_UNLIMITED = 1e15  # A link of unknown speed, as a number that can be taken away again.
+
 
 class Totals:
-    """Sums over some hosts, less the `spare_hosts` largest. No packing can do better than these."""
+    """Sums over some hosts. No packing can do better than these.
+
+    The load must stay under the thresholds, and within the hardware of all but the `spare_hosts`
+    largest. So must the allocations.
+    """
 
     def __init__(self, cloud: Planner, hosts: Indexes, spare_hosts: int) -> None:
         self._cloud = cloud
         limits, capacity = cloud.thresholds.limits[hosts], cloud.resources.capacity.T[hosts]
+        limits = np.minimum(limits, _UNLIMITED, dtype=float)
         self._load = cloud.load[hosts].sum(axis=0, dtype=float)
+        self._limits, self._spare = limits.sum(axis=0), _largest(limits, spare_hosts)
         self._allocated = (capacity - cloud.free.T[hosts]).sum(axis=0)
-        self.limits = _without_largest(limits.astype(float), spare_hosts)
-        self._capacity = _without_largest(capacity, spare_hosts)
+        self._capacity = capacity.sum(axis=0) - _largest(capacity, spare_hosts)
+        self._shares = np.full(len(self._load), cloud.thresholds.upper)
+        self._shares[MEMORY] = cloud.thresholds.memory
 
-    def risk(self, limits: Floats, weights: Floats | None = None) -> float:
-        thresholds = self._cloud.thresholds
-        return float(thresholds.risk(thresholds.over(self._load, np.fmax(limits, 1e-9)), weights))
+    def changed(self, host: int, sign: int) -> "Totals":
+        """With the host added or taken away, and the same load."""
+        totals, cloud = copy.copy(self), self._cloud
+        totals._limits = self._limits + sign * np.minimum(cloud.thresholds.limits[host], _UNLIMITED)
+        totals._capacity = self._capacity + sign * cloud.resources.capacity[:, host]
+        return totals
 
-    def could_lose(self, host: int) -> bool:
-        cloud = self._cloud
-        capacity = cloud.resources.capacity[:, host]
-        lacking = (self._capacity - capacity < self._allocated - ROUNDING) & (capacity > 0)
-        if lacking[self._allocated > 0].any():
-            return False
-        return self.risk(self._less(host)) <= cloud.tuning.fill_risk + 1e-6
+    def risk(self, risk: Risk) -> float:
+        limits = np.minimum(self._limits, (self._limits - self._spare) / self._shares)
+        return float(risk(self._cloud.thresholds.over(self._load, limits.clip(1e-9))))
 
-    def lose(self, host: int) -> None:
-        self.limits = self._less(host)
-        self._capacity -= self._cloud.resources.capacity[:, host]
-
-    def _less(self, host: int) -> Floats:
-        limits = self._cloud.thresholds.limits[host]
-        return self.limits - np.where(np.isinf(limits), 0, limits)
+    def without(self, host: int) -> "Totals | None":
+        """Unless the sums rule that out."""
+        rest, cloud = self.changed(host, -1), self._cloud
+        lacking = (rest._capacity < self._allocated - ROUNDING) & (rest._capacity < self._capacity)
+        if (
+            lacking[self._allocated > 0].any()
+            or rest.risk(cloud.risk) > cloud.tuning.fill_risk + 1e-6
+        ):
+            return None
+        return rest
 
 
 def wake_for_room(cloud: Planner, pool: Indexes, spare_hosts: int) -> None:
@@ -52,16 +66,13 @@ def wake_for_room(cloud: Planner, pool: Indexes, spare_hosts: int) -> None:
         cloud.wake(host, Move.WOKEN_FOR_ROOM(cause=cause))
 
     totals = Totals(cloud, pool[cloud.in_service[pool]], spare_hosts)
-    weights = cloud.thresholds.weights.copy()
-    soon = weights[MOMENTS] * cloud.soon
-    weights[MOMENTS] = soon * weights[MOMENTS].sum() / (soon.sum() or 1)
     cause = Rule.NEEDED_FOR_LOAD(spare_hosts=spare_hosts)
     for host in cloud.parked(pool) if spare_hosts else ():
-        if totals.risk(totals.limits, weights) <= cloud.tuning.wake_risk + 1e-6:
+        if totals.risk(cloud.risk_soon) <= cloud.risk.at_threshold + 1e-6:
             return
         cloud.wake(host, Move.WOKEN_FOR_ROOM(cause=cause))
-        totals.limits += cloud.thresholds.limits[host]
+        totals = totals.changed(host, +1)
 
 
-def _without_largest(rows: Floats, count: int) -> Floats:
-    return np.sort(rows, axis=0)[: max(len(rows) - count, 0)].sum(axis=0)
+def _largest(rows: Floats, count: int) -> Floats:
+    return np.sort(rows, axis=0)[::-1][:count].sum(axis=0)

@@ -15,25 +15,23 @@ LOW_SAMPLES = 3
 
 def hot_hosts(cloud: Planner) -> Indexes:
     """Those that are near the threshold or over, or are expected to be soon. The hottest first."""
-    (needed, window), level = cloud.tuning.alarm, 1 - cloud.tuning.margin
+    (needed, window), margin = cloud.tuning.alarm, cloud.tuning.margin
     past, relative = _window(cloud, window), cloud.relative(cloud.all_hosts)
-    is_hot = ((past > level).sum(axis=1) >= needed) & (latest(past)[0] > level)
-    # A steady host needs no margin. One sample alone, which may be a spike, widens none.
-    ordered = np.sort(np.nan_to_num(past, nan=-np.inf), axis=1)
-    recent_range = ordered[:, -needed:].min(axis=1, initial=np.inf) - np.fmin.reduce(
-        past, 1, initial=1
-    )
-    is_hot &= relative[:, :NOW].max(axis=1) > 1 - recent_range.clip(0, cloud.tuning.margin)
+    is_hot = ((past > 1 - margin).sum(axis=1) >= needed) & (latest(past)[0] > 1 - margin)
+    # A steady host needs no margin, and one sample alone, which may be a spike, widens none.
+    high = np.sort(np.nan_to_num(past), axis=1)[:, -needed:].min(axis=1, initial=np.inf)
+    recent_range = high - np.fmin.reduce(past, axis=1, initial=1)
+    is_hot &= relative[:, :NOW].max(axis=1) > 1 - recent_range.clip(0, margin)
     will_be = (relative[:, MOMENTS][:, cloud.soon] > 1).sum(axis=1) >= needed
     hot = np.flatnonzero(cloud.in_service & cloud.samples.host_is_measured & (is_hot | will_be))
-    return hot[np.argsort(-cloud.thresholds.risk(relative[hot]), kind="stable")]
+    return hot[np.argsort(-cloud.risk(relative[hot]), kind="stable")]
 
 
 def is_over(cloud: Planner, host: int) -> bool:
     """Whether the host is past the threshold as things stand, and by no mere spike."""
     cores, memory, network, now = cloud.relative(host)[: MOMENTS.start].tolist()
     surely = cloud.samples.surely_held_mb[host] / cloud.thresholds.limits[host, MEMORY]
-    is_busy = max(now, cores) > 1 and min(now, cores) > 1 - cloud.tuning.margin / 2
+    is_busy = max(now, cores) > 1 and min(now, cores) > 1 - cloud.tuning.margin / 4
     return is_busy or max(min(memory, surely), network) > 1
 
 
