@@ -10,7 +10,7 @@ from dsm.core.model.activity import Activity, Purpose
 from dsm.core.model.plan import Migrate, Note, Plan, Resize, Start, Step
 from dsm.core.model.records import Migration, Server
 from dsm.core.model.snapshot import Snapshot
-from dsm.core.reasons import Held, Move, Reason
+from dsm.core.reasons import Held, Move
 
 RELIEF = (Move.RELIEVES.code, Move.MAKES_WAY.code)
 
@@ -86,7 +86,7 @@ def as_activity(snapshot: Snapshot, step: Step, requested: bool) -> Activity:
         owner = next(filter(None, map(find, service.members)), None)
     purpose: Purpose | None = None
     if isinstance(step, Migrate):
-        relieves = isinstance(step.reason, Reason) and step.reason.code in RELIEF
+        relieves = step.reason.code in RELIEF
         purpose = "request" if requested else "relief" if relieves else "routine"
     elif isinstance(step, Resize) and step.flavor and server and server.resize_opted_in:
         purpose = "routine"

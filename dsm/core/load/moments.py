@@ -50,7 +50,7 @@ def choose_moments(snapshot: Snapshot, tuning: Tuning) -> Moments:
 
         then = cpu[np.ix_(daily, column(np.arange(days + 1), 0))]
         # Multiples of irrational numbers cover days and hours evenly, and unlike each other.
-        of_days, of_hours = np.outer([2**0.5, 0.5 + 5**0.5 / 2], np.arange(len(ages))) % 1
+        of_days, of_hours = np.outer([2**0.5, 0.5 + 5**0.5 / 2], 1 + np.arange(len(ages))) % 1
         days_ago = 1 + _day_weights(then).cumsum().searchsorted(of_days).clip(max=days - 1)
         ahead_s = tuning.horizon_s * of_hours**2
         cores[daily] = cpu[np.ix_(daily, column(days_ago, ahead_s))]

@@ -11,7 +11,7 @@ class Step(msgspec.Struct, kw_only=True, tag_field="action"):
     id: int = -1  # Given by the plan.
     after: list[int] = []  # Steps that must have succeeded.
     behind: list[int] = []  # Steps that it only takes turns with: they must have ended.
-    reason: Reason | str
+    reason: Reason
 
     @property
     def action(self) -> str:
@@ -87,7 +87,7 @@ class Note(msgspec.Struct, frozen=True):
     """What was left alone, and why."""
 
     subject: str  # A host's name, a server's id or a service's name.
-    reason: Reason | str
+    reason: Reason
 
     @property
     def text(self) -> str:
@@ -110,7 +110,7 @@ class Plan(msgspec.Struct):
         self.steps.append(step)
         return step.id
 
-    def note(self, subject: str, reason: Reason | str) -> None:
+    def note(self, subject: str, reason: Reason) -> None:
         self.notes.append(Note(subject, reason))
 
     def of(self, kind: type[StepType]) -> list[StepType]:
@@ -123,7 +123,5 @@ class Plan(msgspec.Struct):
         }
 
 
-def _spelled_out(reason: Reason | str, key: str) -> dict[str, Any]:
-    if isinstance(reason, str):
-        return {key: reason}
+def _spelled_out(reason: Reason, key: str) -> dict[str, Any]:
     return {key: str(reason), **msgspec.to_builtins(reason)}

@@ -53,7 +53,11 @@ class Totals:
             or rest.risk(cloud.risk) > cloud.tuning.fill_risk + 1e-6
         ):
             return None
-        return rest
+        return None if rest.is_short() else rest
+
+    def is_short(self) -> bool:
+        """Whether the hosts will soon be worse off than at the threshold, at best."""
+        return self.risk(self._cloud.risk_soon) > self._cloud.risk.at_threshold + 1e-6
 
 
 def wake_for_room(cloud: Planner, pool: Indexes, spare_hosts: int) -> None:
@@ -68,7 +72,7 @@ def wake_for_room(cloud: Planner, pool: Indexes, spare_hosts: int) -> None:
     totals = Totals(cloud, pool[cloud.in_service[pool]], spare_hosts)
     cause = Rule.NEEDED_FOR_LOAD(spare_hosts=spare_hosts)
     for host in cloud.parked(pool) if spare_hosts else ():
-        if totals.risk(cloud.risk_soon) <= cloud.risk.at_threshold + 1e-6:
+        if not totals.is_short():
             return
         cloud.wake(host, Move.WOKEN_FOR_ROOM(cause=cause))
         totals = totals.changed(host, +1)
