@@ -22,6 +22,7 @@ from dsm.core.strategies.migration.planner import Planner
 MAX_DEPTH = 3  # A server makes way for one that makes way for another.
 ATTEMPTS = 2  # Hosts to clear for one server, and servers to fail with on one host.
 EFFORT = 5000  # Placements, beyond one for each server. It bounds the time in a cloud of any size.
+FEW_HOSTS = 64  # Past this many, less of it goes into saving moves.
 PATIENCE = 15  # Rounds without a gain, for each move that might be saved.
 NOISE = 0.25  # How far the estimates are shaken from one round to the next.
 BOLD = 4  # Times that, for those that say which hosts and gaps to try.
@@ -73,7 +74,11 @@ class Packer:
 
         self._noise, best, rounds = NOISE, self._cost(), 0
         since_best = cloud.savepoint()
-        while self._effort > 0 and rounds < PATIENCE * (3 * best[0] + best[-1]):
+        # Many hosts offer so much choice that the first answer is seldom beaten.
+        enough = self._effort - EFFORT * min(FEW_HOSTS / len(self._hosts), 1) ** 1.5
+        while rounds < PATIENCE * (3 * best[0] + best[-1]):
+            if self._effort <= (0 if best[0] else max(enough, 0)):
+                break
             rounds, self._effort = rounds + 1, self._effort - 1
             self._most_aside = np.inf if best[0] else best[-1] + 1
             with cloud.trial() as trial:
