@@ -1,6 +1,6 @@
 """Moves that `evacuate` and `make_room` take, against the proven least, and their CPU time.
 
-Needs scipy, for the integer program.
+The integer program needs scipy, from the `benchmark` group.
 """
 
 import time

@@ -38,7 +38,7 @@ class Draft:
         present, thresholds = slice(MOMENTS.start), cloud.thresholds
         limits = thresholds.limits[:, present].astype(float)
         limits[:, :NOW] = np.minimum(limits[:, :NOW], thresholds.usable)
-        self._load = cloud.load.copy()
+        self._load: Floats = cloud.load.astype(float)
         self.need = np.hstack([cloud.resources.demand.T, cloud.forecast.servers[:, present]])
         self.room = np.hstack([cloud.free.T, limits.clip(max=UNLIMITED) - cloud.load[:, present]])
         self.classes = len(cloud.free)

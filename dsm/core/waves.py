@@ -34,7 +34,10 @@ def plan_waves(
     spare_hosts: int = 1,
     most_hosts: int | None = None,
 ) -> Iterator[Wave]:
-    """`parameters.hosts` are still to be done. Each wave supposes that those before are back."""
+    """`parameters.hosts` are still to be done, and all others are preferred as destinations.
+
+    Each wave supposes that those before it are back in service.
+    """
     snapshot = restricted(snapshot, requested=True)
     left = snapshot.find_hosts(parameters.hosts)
     while left:

@@ -79,7 +79,7 @@ class Evacuate(Strategy):
         waves = plan_waves(seen, self.core_parameters, asked.spare_hosts, asked.wave_size)
         listed = list(itertools.islice(waves, asked.waves))
         self._waves = [wave.hosts for wave in listed if wave.hosts]
-        self.parameters = replace(asked, hosts=tuple(listed[0].hosts))
+        self.parameters = replace(asked, hosts=tuple(listed[0].hosts), prefer=listed[0].prefer)
         plan = super().decide(snapshot) if self._waves else Plan()
         plan.notes += listed[-1].blocked
         return plan

@@ -51,6 +51,8 @@ def empty_hosts(
     cloud: Planner, hosts: list[int], preferred: list[int]
 ) -> tuple[dict[int, Reason], list[int]]:
     """Plan the steps. Returns why each server stays that does, and the hosts that were heated."""
+    # The same hosts get the same steps, whatever a search for waves has tried before.
+    hosts, cloud.random = sorted(hosts), np.random.default_rng(cloud.parameters.seed)
     cooldowns = cloud.cooldowns.servers  # Having just moved is no reason not to make way.
     cloud.cooldowns.servers = {one: how for one, how in cooldowns.items() if how == "failed"}
     disabled = {host: _disable(cloud, host) for host in hosts}

@@ -176,6 +176,8 @@ class WavesTest(PlanTestCase):
         waves, moves = self.waves(cloud), 0
         self.assertCountEqual(cloud.hosts, [host for wave in waves for host in wave.hosts])
         self.assertGreaterEqual(len(waves[0].hosts), 3)
+        again = planned(cloud, "evacuate", {}, hosts=waves[0].hosts, prefer=waves[0].prefer)
+        self.assertEqual(waves[0].plan.steps, again)
         for wave in waves:
             self.assertLessEqual(len(wave.hosts), 4)  # 15 hosts hold it all.
             state = CloudState(cloud.snapshot())
