@@ -17,11 +17,14 @@ from dsm.core.model.plan import Plan, Start, Stop
 from dsm.core.model.records import Host, Server
 from dsm.core.model.service import Service
 from dsm.core.model.usage import Usage
+from dsm.core.reasons import Rule
 from dsm.core.strategies.scale.parameters import ScaleParameters
 from dsm.core.strategies.scale.prediction import Prediction, predict
 from dsm.simulation import scenario
 from dsm.simulation.policies import Policy
 from dsm.simulation.replay import replay
+
+WHY = Rule.STATED(text="")
 
 PAPER_HOST = {"cpus": 4, "memory_mb": 2048, "cpu_ratio": 4, "memory_ratio": 4}
 PAPER_MEMBER = {"service_rate": 5, "deadline": 0.5, "memory_mb": 512, "min": 1}
@@ -79,8 +82,8 @@ def autoscaler_rule(utilisation: float = 0.65) -> Policy:
         desired = max(web.min, recommendations[-1], min(replicas, max(recommendations)))
         hosts = [snapshot.hosts[n % len(snapshot.hosts)] for n in range(replicas, desired)]
         return Plan(
-            [Start(service="web", host=host.name, reason="") for host in hosts]
-            + [Stop(service="web", server=member, reason="") for member in web.members[desired:]]
+            [Start(service="web", host=host.name, reason=WHY) for host in hosts]
+            + [Stop(service="web", server=member, reason=WHY) for member in web.members[desired:]]
         )
 
     return decide

@@ -56,7 +56,12 @@ class Settings(msgspec.Struct, kw_only=True):
 
     @classmethod
     def on_libvirt(cls, hosts: int = 3, **choices: Any) -> "Settings":
-        real = {"libvirt": True, "prometheus": True, "rabbitmq": True, "sample_interval_s": 1}
+        real: dict[str, Any] = {
+            "libvirt": True,
+            "prometheus": True,
+            "rabbitmq": True,
+            "sample_interval_s": 1,
+        }
         return cls(hosts=like_hosts(hosts), **real | choices)
 
 

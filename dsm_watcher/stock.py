@@ -18,6 +18,7 @@ from dsm.core.errors import InvalidInput
 from dsm.core.model.plan import Migrate, Park, Plan, Wake
 from dsm.core.model.records import Host
 from dsm.core.model.snapshot import Snapshot
+from dsm.core.reasons import Rule
 from dsm.simulation.policies import Policy
 
 
@@ -163,7 +164,7 @@ class _Samples:
         return resource.disk
 
 
-def _plan(actions: list[dict[str, Any]], snapshot: Snapshot, reason: str) -> Plan:
+def _plan(actions: list[dict[str, Any]], snapshot: Snapshot, name: str) -> Plan:
     """Order the actions as DSM would, so that a comparison is of the decisions alone."""
     moves: dict[int, str] = {}  # A server that is moved twice goes straight to its last host.
     switches: dict[str, str] = {}
@@ -174,7 +175,7 @@ def _plan(actions: list[dict[str, Any]], snapshot: Snapshot, reason: str) -> Pla
         else:
             switches[values["resource_name"]] = values["state"]
 
-    plan = Plan()
+    plan, reason = Plan(), Rule.STATED(text=name)
     wakes = {
         host: [plan.add(Wake(host=host, reason=reason))]
         for host, state in switches.items()

@@ -153,7 +153,7 @@ class Headroom:
         wants += [(hosts, list(range(sizes.shape[1]))) for hosts in find_places(cloud, pool)]
         for hosts, chosen in wants:
             serving = positions_in(pool, hosts[positions_in(hosts, self._serving)])
-            for one in np.array(chosen)[~fits[np.ix_(chosen, serving)].any(axis=1)][::-1].tolist():
+            for one in np.array(chosen)[~fits[chosen][:, serving].any(axis=1)][::-1].tolist():
                 able = set(pool[fits[one]].tolist()).intersection(hosts.tolist())
                 if able.isdisjoint(self.needed):
                     vcpus, memory_mb = sizes[[VCPU, MEMORY_MB], one].tolist()

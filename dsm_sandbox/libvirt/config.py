@@ -8,7 +8,7 @@ from pathlib import Path
 
 from dsm_sandbox import config
 from dsm_sandbox.processes import Processes
-from dsm_sandbox.settings import POLLING_INTERVAL_S, State
+from dsm_sandbox.settings import POLLING_INTERVAL_S, Conf, State
 
 # Every host has these same CPUs, so that a few guests can make it busy on any machine.
 CPUS = sorted(os.sched_getaffinity(0))[:2]
@@ -89,7 +89,7 @@ def write_host(folder: Path, state: State, host: str) -> None:
 
 def _nova(folder: Path, state: State, host: str) -> str:
     address = addresses(state)[host]
-    compute = {
+    compute: Conf = {
         "DEFAULT": {
             "host": host,
             "my_ip": address,
@@ -122,7 +122,7 @@ def _nova(folder: Path, state: State, host: str) -> str:
 
 def _ceilometer(folder: Path, state: State, host: str) -> str:
     port = Processes(folder).port("ceilometer")
-    agent = {
+    agent: Conf = {
         "DEFAULT": {"host": host, "libvirt_type": "qemu"},
         "polling": {
             "cfg_file": home(folder, host) / "polling.yaml",

@@ -89,5 +89,7 @@ class Park(Action):
         ]
         window = Window(datetime.now(timezone.utc), CONF.dsm.sample_interval, 0)
         unmeasured = (Usage.unmeasured(len(one)) for one in (inventory.hosts, inventory.servers))
-        step = plan.Park(host=host, spare_hosts=self.step.spare_hosts, reason=self.step.reason)
+        step = plan.Park(
+            host=host, spare_hosts=self.step.spare_hosts, reason=Rule.STATED(text=self.step.reason)
+        )
         return next(iter(CloudState(inventory.snapshot(window, *unmeasured)).check(step)), None)

@@ -17,6 +17,7 @@ from dsm.core.errors import InvalidInput
 from dsm.core.model.plan import Note, Plan, Step
 from dsm.core.model.snapshot import Snapshot
 from dsm.core.parameters import Parameters
+from dsm.core.reasons.actions import Recording
 from dsm.core.strategies import STRATEGIES
 from dsm.openstack.actions import moves_made, remember
 from dsm.openstack.inventory import Inventory, read_inventory
@@ -159,8 +160,8 @@ class Strategy(BaseStrategy):
             )
         except OSError as error:  # A full disk must not keep a hot host from relief.
             LOG.warning("Audit %s: its snapshot was not recorded: %s", self.audit.uuid, error)
-            return [Note("snapshot", f"Not recorded: {error}")]
-        return [Note("snapshot", f"To repeat this decision: {command}")]
+            return [Note("snapshot", Recording.NOT_RECORDED(error=str(error)))]
+        return [Note("snapshot", Recording.RECORDED(command=command))]
 
     def _action(self, step: Step, snapshot: Snapshot) -> dict[str, Any]:
         activity = as_activity(snapshot, step, STRATEGIES[self.CORE].requested)
@@ -175,7 +176,7 @@ class Strategy(BaseStrategy):
         fields = {name: value for name, value in fields.items() if value is not None}
         for bookkeeping in ("id", "after", "behind", "action"):
             fields.pop(bookkeeping, None)
-        subject = fields.get("server") or fields.get("service") or fields["host"]
+        subject = str(fields.get("server") or fields.get("service") or fields["host"])
         server = snapshot.server_index.get(subject)
         name = subject if server is None else snapshot.servers[server].label
         return {

@@ -10,6 +10,7 @@ from oslo_config import cfg
 import dsm
 from dsm.cli.anonymize import anonymized
 from dsm.core.model.plan import Migrate
+from dsm.core.reasons import Rule
 from dsm.core.state import CloudState
 from dsm.openstack import options
 from dsm.openstack.cloud import Cloud
@@ -17,6 +18,8 @@ from dsm.openstack.inventory import read_inventory
 from dsm_sandbox.processes import wait_for
 from tests.functional.audits import AuditTestCase
 from tests.unit.openstack.documents import snapshot_of
+
+WHY = Rule.STATED(text="")
 
 TEXTS = ("caf\udce9", "\\udce9", "{0}{x}%s", "", "\x1b[2J\n", "\U0001f600", "9" * 200, "²", "-1")
 VALUES = (*TEXTS, 10**30, float("nan"), None, True, [], ["a", "\ud83d"], {"a": {}})
@@ -96,7 +99,7 @@ class TenantTest(AuditTestCase):
                 json.dumps(dsm.plan(snapshot, strategy).to_dict(), ensure_ascii=False).encode()
         cloud = CloudState(dsm.Snapshot.from_dict(stored))
         for host in ("compute-2", "compute-3", "compute-4"):
-            step = Migrate(server=self.bystander, source="compute-1", destination=host, reason="")
+            step = Migrate(server=self.bystander, source="compute-1", destination=host, reason=WHY)
             self.assertEqual([], cloud.check(step))
 
         self.cloud.compute.delete(f"/servers/{servers[0]}")

@@ -13,7 +13,7 @@ from watcher.applier.rpcapi import ApplierAPI
 
 from dsm.core.errors import DsmError
 from dsm.core.model.plan import Note
-from dsm.core.reasons import Move
+from dsm.core.reasons import Move, Rule
 from dsm.core.reasons.actions import Lasting, Outcome
 from dsm_watcher import status
 from dsm_watcher.actions.note import as_input
@@ -93,7 +93,8 @@ class StorageTest(EngineTestCase):
 
     def test_notes_fit_their_column(self):
         stored = as_input(
-            [Note(f"server-{n}", "é" * 50) for n in range(5000)], Cloud(a=[]).snapshot()
+            [Note(f"server-{n}", Rule.STATED(text="é" * 50)) for n in range(5000)],
+            Cloud(a=[]).snapshot(),
         )
         self.assertLess(len(json.dumps(stored)), 65535)
         self.assertIn(f"{5001 - len(stored['notes']):,} more", stored["notes"][-1]["text"])

@@ -89,7 +89,7 @@ class Patching:
                 status = error.strerror
             stage = Stage.FAILED if status else Stage.PATCHED
             # Placement may be out for a while, if this patch concerns it too.
-            wait_for(lambda: self.marks.set(node, stage) or True, self._timeout_s)
+            wait_for(lambda: self.marks.set(node, stage) or True, self._timeout_s)  # type: ignore[func-returns-value]
             output.print_line(f"{host}: the command ended with status {status}.")
         except DsmError as error:
             sys.exit(f"{host}: {error}")

@@ -39,7 +39,8 @@ def choose_moments(snapshot: Snapshot, tuning: Tuning) -> Moments:
 
     days = int(samples * snapshot.interval / DAY_S)
     is_daily = np.zeros(len(cpu), bool)
-    days_ago, ahead_s = np.zeros(len(ages), np.intp), np.zeros(len(ages))
+    days_ago: Indexes = np.zeros(len(ages), np.intp)
+    ahead_s: Floats = np.zeros(len(ages))
     if days >= 2:
         is_daily = _daily_fit(cpu, days, snapshot) >= tuning.daily_fit
     if len(daily := np.flatnonzero(is_daily)):

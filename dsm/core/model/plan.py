@@ -7,7 +7,7 @@ import msgspec
 from dsm.core.reasons import Reason
 
 
-class Step(msgspec.Struct, kw_only=True, tag_field="action"):
+class Step(msgspec.Struct, kw_only=True, gc=False, tag_field="action"):
     id: int = -1  # Given by the plan.
     after: list[int] = []  # Steps that must have succeeded.
     behind: list[int] = []  # Steps that it only takes turns with: they must have ended.
@@ -18,7 +18,9 @@ class Step(msgspec.Struct, kw_only=True, tag_field="action"):
         return str(self.__struct_config__.tag)
 
     def to_dict(self) -> dict[str, Any]:
-        return {**msgspec.to_builtins(self), **_spelled_out(self.reason, "reason")}
+        fields = msgspec.to_builtins(self)
+        fields.update(fields["reason"], reason=str(self.reason))
+        return fields
 
 
 class Migrate(Step, kw_only=True, tag="migrate"):
@@ -94,7 +96,7 @@ class Note(msgspec.Struct, frozen=True):
         return str(self.reason)
 
     def to_dict(self) -> dict[str, Any]:
-        return {"subject": self.subject, **_spelled_out(self.reason, "text")}
+        return {"subject": self.subject, "text": self.text, **msgspec.to_builtins(self.reason)}
 
 
 StepType = TypeVar("StepType", bound=Step)
@@ -121,7 +123,3 @@ class Plan(msgspec.Struct):
             "steps": [step.to_dict() for step in self.steps],
             "notes": [note.to_dict() for note in self.notes],
         }
-
-
-def _spelled_out(reason: Reason, key: str) -> dict[str, Any]:
-    return {key: str(reason), **msgspec.to_builtins(reason)}

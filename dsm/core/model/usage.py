@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from dsm.core.errors import InvalidInput
 
-Floats = NDArray[np.float64]
+Floats = NDArray[np.floating[Any]]
 Indexes = NDArray[np.intp]
 Mask = NDArray[np.bool_]
 

@@ -46,3 +46,10 @@ class Lasting(Code):
     HIDDEN_RESOURCE = "it holds a resource that a live migration cannot carry"
     HIDDEN_PCI_PORT = "it has a PCI device as a port"
     LAST_MOVE_UNFINISHED = "its last move did not finish"
+
+
+class Recording(Code):
+    """Whether an audit kept its snapshot."""
+
+    RECORDED = "To repeat this decision: {command}"
+    NOT_RECORDED = "Not recorded: {error}"

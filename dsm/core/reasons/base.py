@@ -10,7 +10,7 @@ from dsm.core.wording import some
 WORDINGS: dict[str, str] = {}  # By code.
 
 
-class Reason(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+class Reason(msgspec.Struct, frozen=True, gc=False, forbid_unknown_fields=True):
     code: str
     details: dict[str, Any] = {}  # Numbers, names, other reasons, and lists of those.
 

@@ -7,6 +7,8 @@ from dsm.core.reasons import Rule
 from dsm.report import wording
 from tests.unit.clouds import Cloud
 
+WHY = Rule.STATED(text="")
+
 
 def effect(cloud, *steps):
     plan, snapshot = Plan(), cloud.snapshot()
@@ -22,7 +24,7 @@ def tables(cloud, *steps):
 class FiguresTest(unittest.TestCase):
     def setUp(self):
         self.cloud = Cloud(a=[45, 45], b=[10], c=[])
-        self.move = Migrate(server="a0", source="a", destination="b", reason="")
+        self.move = Migrate(server="a0", source="a", destination="b", reason=WHY)
 
     def test_a_move_takes_its_load_along(self):
         before, after = effect(self.cloud, self.move)[-1]
@@ -31,7 +33,7 @@ class FiguresTest(unittest.TestCase):
         self.assertLess(after.balance_degree, before.balance_degree)
 
     def test_parking_saves_watts_only_where_it_cuts_the_power(self):
-        park = Park(host="c", reason="")
+        park = Park(host="c", reason=WHY)
         for powers_off, watts, word in (False, 600, "parked"), (True, 425, "off"):
             self.cloud.hosts["c"]["powers_off"] = powers_off
             before, after = effect(self.cloud, park)[-1]
@@ -43,7 +45,7 @@ class FiguresTest(unittest.TestCase):
         self.move.destination = "c"
         for off, watts in (False, 600), (True, 425):
             self.cloud.hosts["c"].update(powered_off=off, up=not off, cpu=[], memory=[])
-            before, after = effect(self.cloud, Wake(host="c", reason=""), self.move)[-1]
+            before, after = effect(self.cloud, Wake(host="c", reason=WHY), self.move)[-1]
             self.assertEqual((watts, 600, 0.45), (before.watts, after.watts, after.cpu_share[2]))
 
     def test_memory_may_be_fuller_than_cpu(self):

@@ -7,17 +7,20 @@ from dsm import Snapshot
 from dsm.core.errors import InvalidInput
 from dsm.core.load.cost import RESENT, SETUP_S
 from dsm.core.model.plan import Migrate, Park, Plan, Resize, SetRatio, Start, Stop, Wake
+from dsm.core.reasons import Rule
 from dsm.simulation import experiment, policies, scenario
 from dsm.simulation.executor import NO_COSTS, Costs
 from dsm.simulation.replay import replay
 from dsm.simulation.traces.generator import generate
 from tests.unit.simulation.base import SAMPLES, cloud, host, hot_cloud, server
 
+WHY = Rule.STATED(text="")
+
 PARKED = {"enabled": False, "parked": True}
 
 
 def move(name, source, destination, **fields):
-    return Migrate(server=name, source=source, destination=destination, reason="", **fields)
+    return Migrate(server=name, source=source, destination=destination, reason=WHY, **fields)
 
 
 def copying_takes(seconds, **settings):
@@ -107,8 +110,8 @@ class Steps(unittest.TestCase):
 
     def test_a_resize_caps_the_load_and_a_ratio_is_set(self):
         steps = [
-            Resize(server="s", vcpus=2, memory_mb=512, reason=""),
-            SetRatio(host="a", resource="memory", previous=1, ratio=1.5, reason=""),
+            Resize(server="s", vcpus=2, memory_mb=512, reason=WHY),
+            SetRatio(host="a", resource="memory", previous=1, ratio=1.5, reason=WHY),
         ]
         run, _ = play(cloud([host("a")], [server("s", "a", 3)]), steps)
         self.assertEqual((run.end.servers[0].vcpus, run.end.hosts[0].memory_ratio), (2, 1.5))
@@ -127,9 +130,9 @@ class Steps(unittest.TestCase):
         hosts = [host("a"), host("b", **PARKED)]
         data = cloud(hosts, [server("s", "a")], settings={"wake_s": 700})
         steps = [
-            Wake(host="b", reason=""),
+            Wake(host="b", reason=WHY),
             move("s", "a", "b", after=[0]),
-            Park(host="a", after=[1], reason=""),
+            Park(host="a", after=[1], reason=WHY),
         ]
         run, seen = play(data, steps, Costs(copy_cores=0))
         assert_allclose(run.curves.watts[:3], [357.5, 357.5, 182.5])
@@ -143,8 +146,8 @@ class Steps(unittest.TestCase):
         steps = [
             *(move("s", "a", destination) for destination in ("b", "off", "small")),
             move("pinned", "a", "b"),
-            Park(host="a", reason=""),
-            Wake(host="b", reason=""),
+            Park(host="a", reason=WHY),
+            Wake(host="b", reason=WHY),
         ]
         run, _ = play(cloud(hosts, servers, groups=groups), steps)
         self.assertEqual((run.summary.refused_steps, run.summary.migrations), (6, 0))
@@ -167,8 +170,8 @@ class Services(unittest.TestCase):
     def test_members_are_created_and_deleted(self):
         seen = self.play(
             [
-                Start(service="web", host="b", reason=""),
-                Stop(service="web", server="old", reason=""),
+                Start(service="web", host="b", reason=WHY),
+                Stop(service="web", server="old", reason=WHY),
             ]
         )
         self.assertEqual(
@@ -183,8 +186,8 @@ class Services(unittest.TestCase):
 
     def test_members_come_from_a_pool_and_go_back_to_it(self):
         steps = [
-            Start(service="web", host="b", server="spare", reason=""),
-            Stop(service="web", server="old", reason=""),
+            Start(service="web", host="b", server="spare", reason=WHY),
+            Stop(service="web", server="old", reason=WHY),
         ]
         spare = server("spare", None, state="shelved_offloaded")
         self.assertEqual(

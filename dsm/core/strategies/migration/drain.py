@@ -7,7 +7,7 @@ import numpy as np
 from dsm.core.headroom import Headroom
 from dsm.core.model.usage import Floats, Indexes, Mask
 from dsm.core.reasons import Move, Reason, Rule
-from dsm.core.search import choose_host
+from dsm.core.search import SAMPLE_SIZE, choose_host
 from dsm.core.strategies.migration.planner import Planner
 from dsm.core.strategies.migration.roulette import roulette
 from dsm.core.strategies.migration.spare import Totals
@@ -78,6 +78,8 @@ def _empty_surplus(cloud: Planner, hosts: Indexes, low: Mask, spare_hosts: int) 
     # Those next in line may be drained by a later plan, which would move the same servers again.
     next_in_line = np.zeros(len(cloud.all_hosts))
     next_in_line[candidates] = np.linspace(1, 0, len(candidates))
+    demands = cloud.resources.demand[:, [s for host in candidates for s in cloud.residents[host]]]
+    smallest = demands.min(axis=1, initial=1e15)
     emptied, failures = {}, 0
     for host in candidates if surplus or obstacles else ():
         if failures >= ATTEMPTS or not cloud.drainable[host]:
@@ -92,6 +94,8 @@ def _empty_surplus(cloud: Planner, hosts: Indexes, low: Mask, spare_hosts: int) 
         if not obstacle:
             emptied[host] = savepoint
             totals = rest
+            if len(emptied) % SAMPLE_SIZE == 0:  # Or samples would come to hold only full hosts.
+                retained = retained[cloud.has_room(smallest, retained)]
         elif host in surplus and cloud.accepts[host]:
             retained = np.union1d(retained, host)
         if obstacle and (host in surplus or host in obstacles):
