@@ -55,7 +55,8 @@ def recent_use(server: Document, end: datetime, samples: int = RECENT_SAMPLES) -
 
 def _why_on_wrong_host(source: str, host: str, scope: list[Document] | None) -> Reason | None:
     inventory = read_inventory(connection.cloud(), CONF.dsm_inventory, hosts={source, host})
-    Scope(scope).apply(inventory)
+    opted_out = {"host_aggregates": [{"name": name} for name in CONF.dsm.opt_out_aggregates]}
+    Scope([*(scope or ()), {"compute": [{"exclude": [opted_out]}]}]).apply(inventory)
     hosts = {record.name: record for record in inventory.hosts}
     if unknown := {source, host} - hosts.keys():
         return Rule.UNKNOWN(name=min(unknown))

@@ -11,7 +11,7 @@ import msgspec
 
 from dsm.core.errors import InvalidInput
 from dsm.core.model.activity import Pause
-from dsm.openstack.api import Document, Refused, parse_time
+from dsm.openstack.api import Document, parse_time
 from dsm.openstack.compute import Compute
 
 CLOUD = "dsm-pause"
@@ -41,9 +41,8 @@ def set_pause(
     aggregate: str | None = None,
 ) -> Pause:
     """It takes the place of any earlier pause of the same hosts."""
-    if aggregate is None:
-        with contextlib.suppress(Refused):  # It exists. Any other cause comes up again below.
-            compute.post("/os-aggregates", {"aggregate": {"name": CLOUD}})
+    if aggregate is None and not _has_cloud_aggregate(compute):
+        compute.post("/os-aggregates", {"aggregate": {"name": CLOUD}})
     since = datetime.now(timezone.utc)
     values = {BY: _storable(by), COMMENT: _storable(comment), SINCE: _text(since)}
     target = _find(compute, aggregate or CLOUD)
@@ -52,7 +51,7 @@ def set_pause(
 
 def end_pause(compute: Compute, aggregate: str | None = None) -> Pause | None:
     """Returns the pause that was in force, if one was."""
-    if aggregate is None and not any(one["name"] == CLOUD for one in compute.aggregates()):
+    if aggregate is None and not _has_cloud_aggregate(compute):
         return None
     target = _find(compute, aggregate or CLOUD)
     _set_metadata(compute, target, dict.fromkeys(KEYS))
@@ -72,6 +71,10 @@ def _pause(aggregate: Document) -> Pause:
         until=_time(metadata.get(UNTIL)),
         automatic=metadata[BY] == SELF,
     )
+
+
+def _has_cloud_aggregate(compute: Compute) -> bool:
+    return any(one["name"] == CLOUD for one in compute.aggregates())
 
 
 def _find(compute: Compute, name: str) -> Document:

@@ -80,6 +80,8 @@ def from_snapshot(snapshot: Snapshot, title: str) -> Scenario:
         time=snapshot.time - timedelta(seconds=(samples - 1) * snapshot.interval),
         hosts=[replace(host, changed=None) for host in snapshot.hosts],
         migrations=(),
+        pauses=(),
+        activities=(),
         services=[replace(service, stops=()) for service in snapshot.services],
         resident=None,
     )

@@ -12,7 +12,7 @@ from watcher import objects
 from watcher.decision_engine.strategy.strategies.base import BaseStrategy
 
 from dsm.core import limits
-from dsm.core.enforcement import as_activity
+from dsm.core.enforcement import as_activity, restricted
 from dsm.core.errors import InvalidInput
 from dsm.core.model.plan import Note, Plan, Step
 from dsm.core.model.snapshot import Snapshot
@@ -143,7 +143,8 @@ class Strategy(BaseStrategy):
         plan = self.decide(snapshot)
         notes = self._record(snapshot, plan) + plan.notes
         # `add_action` compares each action with all the others, and has no place for `after`.
-        self.solution.actions.extend(self._action(step, snapshot) for step in plan.steps)
+        seen = restricted(snapshot)
+        self.solution.actions.extend(self._action(step, seen) for step in plan.steps)
         if notes:
             note = {"action_type": "dsm_note", "input_parameters": as_input(notes, snapshot)}
             self.solution.actions.append({**note, "after": [], "behind": []})

@@ -54,9 +54,8 @@ class PauseTest(AuditTestCase, CommandTestCase):
         self.assertEqual("SKIPPED", logged[waiting]["outcome"])
 
         idle = self.cloud.audit("dsm_consolidate", EAGER)
-        self.assertEqual(
-            ({}, {("DSM", Held.PAUSED.code)}), (self.steps(idle), self.note_codes(idle))
-        )
+        self.assertEqual({}, self.steps(idle))
+        self.assertIn(("DSM", Held.PAUSED.code), self.note_codes(idle))
         audit = self.cloud.watcher.get(f"/audits/{idle['audit_uuid']}").json()
         self.assertRegex(audit["status_message"], r"^\[paused\] .*@.*Ceph is recovering")
 

@@ -1,6 +1,6 @@
 """Limits that take many moves or a restart to show."""
 
-from dsm.core.reasons import Held, Outcome
+from dsm.core.reasons import Held, Outcome, Sizing
 from dsm.openstack.cloud import Cloud
 from dsm.openstack.pause import end_pause, read_pauses
 from dsm_sandbox.processes import wait_for
@@ -9,7 +9,7 @@ from tests.functional.audits import EAGER, AuditTestCase
 
 
 class LimitsTest(AuditTestCase):
-    watcher_conf = {"dsm": {"failures_before_pause": 2}}
+    watcher_conf = {"dsm": {"failures_before_pause": 2, "opt_out_aggregates": "closed"}}
 
     def test_dsm_pauses_itself_when_moves_keep_failing_and_stays_paused(self):
         compute = Cloud.connect(self.cloud.session).compute
@@ -28,6 +28,18 @@ class LimitsTest(AuditTestCase):
         self.assertEqual({}, self.moves(self.cloud.audit("dsm_balance", {"rest_minutes": 0})))
         end_pause(compute)
         self.assertTrue(self.moves(self.cloud.audit("dsm_balance", {"rest_minutes": 0})))
+
+    def test_a_resize_that_nova_sends_into_an_opted_out_aggregate_is_reverted(self):
+        opted_in = {"cpu": 0.05, "memory": 0.05, "metadata": {"dsm:resize": "true"}}
+        server = self.cloud.boot("idle", "large", host="compute-1", **opted_in)
+        plan = self.cloud.audit("dsm_rightsize")
+        self.cloud.aggregate("closed", ["compute-2", "compute-3", "compute-4"])
+        self.cloud.set_service("compute-1", status="disabled")
+
+        self.cloud.apply(plan)
+
+        self.assert_ended(plan, ("resize", server), "FAILED", Sizing.LANDED_OUT_OF_SCOPE)
+        self.assertEqual("compute-1", self.cloud.host_of(server))
 
     def test_a_tenants_failing_moves_pause_nothing(self):
         self.cloud.project("bystander").boot(host="compute-4", cpu=0.1)
