@@ -167,7 +167,7 @@ class Strategy(BaseStrategy):
     def _action(self, step: Step, snapshot: Snapshot) -> dict[str, Any]:
         activity = as_activity(snapshot, step, STRATEGIES[self.CORE].requested)
         # An action sees nothing but its input, and the limits are checked again before it runs.
-        fields = step.to_dict() | {
+        fields: dict[str, Any] = step.to_dict() | {
             "reason": snapshot.word(step.reason),
             "audit": self.audit.uuid,
             "purpose": activity.purpose,
