@@ -6,7 +6,6 @@ from typing import Annotated, Any
 from msgspec import Meta
 from msgspec.structs import replace
 
-from dsm.core.enforcement import restricted
 from dsm.core.model.plan import Migrate, Plan, Step, Wake
 from dsm.core.model.snapshot import Snapshot
 from dsm.core.reasons import Room
@@ -75,8 +74,7 @@ class Evacuate(Strategy):
         asked = self.parameters
         if not (asked.waves and asked.hosts):
             return super().decide(snapshot)
-        seen = restricted(snapshot, requested=True)
-        waves = plan_waves(seen, self.core_parameters, asked.spare_hosts, asked.wave_size)
+        waves = plan_waves(snapshot, self.core_parameters, asked.spare_hosts, asked.wave_size)
         listed = list(itertools.islice(waves, asked.waves))
         self._waves = [wave.hosts for wave in listed if wave.hosts]
         self.parameters = replace(asked, hosts=tuple(listed[0].hosts), prefer=listed[0].prefer)

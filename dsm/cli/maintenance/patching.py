@@ -87,9 +87,16 @@ class Patching:
                 status: object = subprocess.call([*self._command, host], stdin=subprocess.DEVNULL)
             except OSError as error:
                 status = error.strerror
-            stage = Stage.FAILED if status else Stage.PATCHED
-            # Placement may be out for a while, if this patch concerns it too.
-            wait_for(lambda: self.marks.set(node, stage) or True, self._timeout_s)  # type: ignore[func-returns-value]
+            self._mark_through_outage(node, Stage.FAILED if status else Stage.PATCHED)
             output.print_line(f"{host}: the command ended with status {status}.")
         except DsmError as error:
             sys.exit(f"{host}: {error}")
+
+    def _mark_through_outage(self, node: Node, stage: Stage) -> None:
+        """The patch may concern Placement too."""
+
+        def mark() -> bool:
+            self.marks.set(node, stage)
+            return True
+
+        wait_for(mark, self._timeout_s)

@@ -51,7 +51,7 @@ class RollingPatch:
         done = [] if resume is False else list(self._at(Stage.DONE, Stage.FINISHED))
         if not (waiting := [host for host in self._hosts if host not in done]):
             return [], {}
-        plan = self._evacuation.plan(waiting, prefer=done, waves=len(waiting), **self._limits)
+        plan = self._evacuation.plan(waiting, waves=len(waiting), **self._limits)
         plan.discard()
         waves = _waves(plan)
         return waves, _why_blocked(plan, sorted(set(waiting).difference(*waves)))
@@ -100,7 +100,7 @@ class RollingPatch:
                 raise DsmError(f"{host} has left service: {why}. Run again to go on without it.")
             waiting = self._at(None, Stage.DRAINING, Stage.FAILED)
             self._evacuation.check_not_paused(waiting.values())
-            plan = self._evacuation.plan(list(waiting), prefer=done, waves=1, **self._limits)
+            plan = self._evacuation.plan(list(waiting), waves=1, **self._limits)
             if not (waves := _waves(plan)):
                 lines = (f"{h}: {why}" for h, why in _why_blocked(plan, list(waiting)).items())
                 raise DsmError("\n".join(["No host that is left can be taken out.", *lines]))
@@ -109,7 +109,9 @@ class RollingPatch:
                 self._marks.set(node, Stage.DRAINING)
         if wave:
             output.print_line(f"Wave of {', '.join(wave)} ({len(done)}/{len(self._hosts)} done)")
-            self._evacuation.run(wave, plan, prefer=done)
+            # Hosts that no later wave empties.
+            final = sorted(self._nodes.keys() - set(self._hosts) | set(done))
+            self._evacuation.run(wave, plan, prefer=final)
             self._evacuation.check_not_paused(wave.values())
             self._read()
 

@@ -2,6 +2,7 @@
 
 from dsm_sandbox import cleanup, config
 from dsm_sandbox.libvirt.config import CPUS
+from dsm_sandbox.processes import wait_for
 from tests.functional.maintenance import MaintenanceTestCase
 from tests.integration.libvirt.base import LibvirtTestCase
 
@@ -14,15 +15,23 @@ class DrainTest(MaintenanceTestCase, LibvirtTestCase):
     # A compute takes this up only when it is restarted, so compute-2 has no CPU to pin.
     nova_conf = {
         "compute": {"cpu_shared_set": SHARED, "cpu_dedicated_set": DEDICATED},
-        "filter_scheduler": {"enabled_filters": f"{FILTERS},NUMATopologyFilter"},
+        "filter_scheduler": {"enabled_filters": f"NUMATopologyFilter,{FILTERS}"},
     }
 
     def setUp(self):
         super().setUp()
-        self.addCleanup(self.sandbox.restart, "compute-1", "compute-3")
+        self.addCleanup(self.restart_computes, pinning=0)
         self.addCleanup(self.sandbox.configure, nova_conf={})
         self.addCleanup(cleanup.clear_servers, self.cloud)
+        self.restart_computes(pinning=2)
+
+    def restart_computes(self, pinning):
+        def has_reported():
+            found = self.cloud.placement.get("/resource_providers?resources=PCPU:1").json()
+            return len(found["resource_providers"]) == pinning
+
         self.sandbox.restart("compute-1", "compute-3")
+        wait_for(has_reported, f"{pinning} hosts to offer a CPU for pinning")
 
     def test_paused_stopped_and_pinned_guests_arrive_as_they_were(self):
         flavor = self.cloud.flavor("pinned", 1, 256, 1, {"hw:cpu_policy": "dedicated"})
