@@ -30,5 +30,6 @@ def record(
     command = ["dsm", "plan", str(path), "--strategy", strategy]
     for field in msgspec.structs.fields(parameters):
         if (value := getattr(parameters, field.name)) != field.default:
-            command += ["-p", f"{field.name}={value}"]
+            text = ",".join(map(str, value)) if isinstance(value, tuple) else value
+            command += ["-p", f"{field.name}={text}"]
     return shlex.join(command)
