@@ -4,7 +4,7 @@ features:
     waves, and ``dsm wake`` returns all parked hosts. Watcher gains the strategies ``dsm_evacuate``
     and ``dsm_make_room``.
   - |
-    Paused servers move live, and stopped ones cold. If Nova's scheduler refuses the host for a
+    A drain moves paused servers live, and stopped ones cold. If Nova's scheduler refuses the host for a
     server with pinned CPUs, huge pages or ``capabilities:`` specs, DSM tries the next.
 upgrade:
   - |

@@ -23,7 +23,7 @@ fixes:
     the audit's scope, or if its guest does not boot. One that someone else began is left alone.
   - |
     Right-sizing keeps the size of a scaled service's members and the CPUs of a server that has just
-    taken on work. It overlooks no longer a job in a longer history, and finds a guest starved that
+    taken on work. A longer history no longer hides a job. A guest is found starved when it
     uses all the memory it can see.
   - |
     One sample at most quadruples a service, a spike that has passed starts nothing, and at most
