@@ -10,6 +10,7 @@ from dsm.core.figures import BeforeAndAfter
 from dsm.core.model.plan import Migrate, Plan, Resize
 from dsm.core.model.records import Settings
 from dsm.core.model.snapshot import Snapshot
+from dsm.core.model.usage import Floats
 from dsm.core.wording import printable
 from dsm.report import wording
 from dsm.report.html import pictures
@@ -92,7 +93,7 @@ def simulation_page(
     names = [host.name for host in scenario.cloud.hosts]
     hours, curves = runs[lead].hours, [run.curves for run in runs.values()]
     legend = pictures.legend(map(wording.policy_name, runs))
-    lines = {
+    lines: dict[str, list[Floats]] = {
         "Power, kW": [one.watts / 1000 for one in curves],
         "Hosts awake": [one.hosts_awake for one in curves],
         "Hot hosts": [one.hot_hosts for one in curves],
@@ -128,7 +129,7 @@ def experiment_page(runs: Mapping[str, Sequence[Run]]) -> str:
     summaries, curves = experiment.averages(runs)
     some = next(iter(runs.values()))
     minutes, legend = some[0].hours * 60, pictures.legend(runs)
-    lines = {
+    lines: dict[str, list[Floats]] = {
         "Balance degree": [one.balance_degree for one in curves.values()],
         "Energy so far, kWh": [
             one.watts.cumsum() * experiment.INTERVAL_S / 3.6e6 for one in curves.values()
