@@ -20,7 +20,7 @@ class HotHost:
         # On a host of many servers, each move can only remove less.
         self._unit_cost = cloud.tuning.move_cost / max(len(cloud.residents[host]), 1)
         if lasting:  # What holds through more days of the past serves for longer.
-            self._unit_cost /= max(cloud.forecast.moments.history_s / DAY_S, 1)
+            self._unit_cost /= max(cloud.forecast.moments.history_s / DAY_S, 1) ** 0.75
         moments = cloud.load[host, MOMENTS]
         # One spike moves nothing, so the host's worst moment does not count.
         self._spike = MOMENTS.start + (int(moments.argmax()) if len(moments) else 0)

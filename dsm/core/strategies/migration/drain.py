@@ -5,6 +5,7 @@ import functools
 import numpy as np
 
 from dsm.core.headroom import Headroom
+from dsm.core.load.risk import Risk
 from dsm.core.model.usage import Floats, Indexes, Mask
 from dsm.core.reasons import Move, Reason, Rule
 from dsm.core.search import SAMPLE_SIZE, choose_host
@@ -64,43 +65,58 @@ def _empty_surplus(cloud: Planner, hosts: Indexes, low: Mask, spare_hosts: int) 
     totals = Totals(cloud, hosts, spare_hosts)
     candidates = hosts[low[hosts] & cloud.drainable[hosts]].tolist()
     candidates.sort(key=functools.partial(_cost, cloud))
-    planned, surplus = totals, set()
-    obstacles: dict[int, Reason] = {}
-    for host in candidates:
-        if rest := planned.without(host):
-            if obstacle := _obstacle(cloud, host):
-                obstacles[host] = obstacle
-            else:
-                planned = rest
-                surplus.add(host)
-    retained = hosts[cloud.accepts[hosts] & ~np.isin(hosts, list(surplus))]
+    if not (candidates := _unhindered(cloud, totals, candidates)):
+        return {}
+    surplus = _surplus(totals, candidates, cloud.risk)
+    # While load is falling, the hosts that will be drained next take nothing either.
+    later = _surplus(totals, candidates, cloud.risk_later) if cloud.risk_later else []
+    is_falling = len(later) > len(surplus) + 1
+    retained = hosts[cloud.accepts[hosts] & ~np.isin(hosts, later if is_falling else surplus)]
 
-    # Those next in line may be drained by a later plan, which would move the same servers again.
     next_in_line = np.zeros(len(cloud.all_hosts))
     next_in_line[candidates] = np.linspace(1, 0, len(candidates))
     demands = cloud.resources.demand[:, [s for host in candidates for s in cloud.residents[host]]]
     smallest = demands.min(axis=1, initial=1e15)
-    emptied, failures = {}, 0
-    for host in candidates if surplus or obstacles else ():
+    emptied, failures, planned = {}, 0, set(surplus)
+    for host in candidates:
         if failures >= ATTEMPTS or not cloud.drainable[host]:
             continue
-        if not (rest := totals.without(host)):
+        if not (rest := totals.without(host, cloud.risk)) or rest.is_short():
             continue
         savepoint = cloud.savepoint()
-        obstacle = obstacles.get(host) or _obstacle(cloud, host)
-        if not obstacle:
-            obstacle = _empty(cloud, host, retained, next_in_line)
-            failures = failures + 1 if obstacle else 0
-        if not obstacle:
-            emptied[host] = savepoint
-            totals = rest
-            if len(emptied) % SAMPLE_SIZE == 0:  # Or samples would come to hold only full hosts.
-                retained = retained[cloud.has_room(smallest, retained)]
-        elif host in surplus and cloud.accepts[host]:
-            retained = np.union1d(retained, host)
-        if obstacle and (host in surplus or host in obstacles):
-            cloud.plan.note(cloud.name(host), Move.NOT_DRAINED(cause=obstacle))
+        if obstacle := _empty(cloud, host, retained, next_in_line):
+            failures += 1
+            if host in planned:
+                cloud.plan.note(cloud.name(host), Move.NOT_DRAINED(cause=obstacle))
+                if cloud.accepts[host] and not is_falling:
+                    retained = np.union1d(retained, host)
+            continue
+        emptied[host], totals, failures = savepoint, rest, 0
+        if len(emptied) % SAMPLE_SIZE == 0:  # Or samples would come to hold only full hosts.
+            retained = retained[cloud.has_room(smallest, retained)]
     return emptied
+
+
+def _unhindered(cloud: Planner, totals: Totals, hosts: list[int]) -> list[int]:
+    """Those that the pool could do without, each by itself, and that nothing holds."""
+    free = []
+    for host in hosts:
+        if totals.without(host, cloud.risk):
+            if obstacle := _obstacle(cloud, host):
+                cloud.plan.note(cloud.name(host), Move.NOT_DRAINED(cause=obstacle))
+            else:
+                free.append(host)
+    return free
+
+
+def _surplus(totals: Totals, candidates: list[int], risk: Risk) -> list[int]:
+    """As many of the first candidates as the sums allow to be parked together."""
+    surplus = []
+    for host in candidates:
+        if rest := totals.without(host, risk):
+            totals = rest
+            surplus.append(host)
+    return surplus
 
 
 def _cost(cloud: Planner, host: int) -> float:
@@ -117,14 +133,15 @@ def _obstacle(cloud: Planner, host: int) -> Reason | None:
     for server in cloud.residents[host]:
         if reason := cloud.why_stays(server):
             return Move.SERVER_STAYS(server=cloud.snapshot.servers[server].label, cause=reason)
-    if cloud.forecast.foreign_cores[host] > FOREIGN_SHARE * cloud.snapshot.hosts[host].cpus:
-        return Move.FOREIGN_LOAD()
-    return Move.OUT_OF_MOVES() if len(cloud.residents[host]) > cloud.moves_left else None
+    is_busy = cloud.forecast.foreign_cores[host] > FOREIGN_SHARE * cloud.snapshot.hosts[host].cpus
+    return Move.FOREIGN_LOAD() if is_busy else None
 
 
 def _empty(cloud: Planner, host: int, retained: Indexes, next_in_line: Floats) -> Reason | None:
     """Plan to move every server, largest first, or plan nothing and say why."""
     servers = np.array(cloud.residents[host], np.intp)
+    if len(servers) > cloud.moves_left:
+        return Move.OUT_OF_MOVES()
     used = cloud.thresholds.relative(cloud.forecast.servers[servers], host).max(axis=1)
     capacity = np.maximum(cloud.resources.capacity[:, [host]], 1e-9)
     size = used + (cloud.resources.demand[:, servers] / capacity).max(axis=0)

@@ -1,5 +1,6 @@
 """The cloud's state with its forecast load, and the steps that change both."""
 
+import dataclasses
 import functools
 import math
 
@@ -73,6 +74,16 @@ class Planner(CloudState):
     def risk_soon(self) -> Risk:
         weights = self.forecast.moments.weights * self.soon
         return Risk(weights / weights.sum(), 2 * self.tuning.margin, self.tuning)
+
+    @functools.cached_property
+    def risk_later(self) -> Risk | None:
+        """In the second half of the horizon, where the clock tells that from the first."""
+        moments = self.forecast.moments
+        weights = moments.weights * (moments.ahead_s > self.tuning.horizon_s / 2)
+        if not weights.any():
+            return None
+        tuning = dataclasses.replace(self.tuning, present=0)
+        return Risk(weights / weights.sum(), 2 * tuning.margin, tuning)
 
     @functools.cached_property
     def risk_at_peaks(self) -> Risk:

@@ -44,16 +44,12 @@ class Totals:
         limits = np.minimum(self._limits, (self._limits - self._spare) / self._shares)
         return float(risk(self._cloud.thresholds.over(self._load, limits.clip(1e-9))))
 
-    def without(self, host: int) -> "Totals | None":
+    def without(self, host: int, risk: Risk) -> "Totals | None":
         """Unless the sums rule that out."""
-        rest, cloud = self.changed(host, -1), self._cloud
+        rest = self.changed(host, -1)
         lacking = (rest._capacity < self._allocated - ROUNDING) & (rest._capacity < self._capacity)
-        if (
-            lacking[self._allocated > 0].any()
-            or rest.risk(cloud.risk) > cloud.tuning.fill_risk + 1e-6
-        ):
-            return None
-        return None if rest.is_short() else rest
+        is_safe = rest.risk(risk) <= self._cloud.tuning.fill_risk + 1e-6
+        return rest if is_safe and not lacking[self._allocated > 0].any() else None
 
     def is_short(self) -> bool:
         """Whether the hosts will soon be worse off than at the threshold, at best."""
