@@ -22,6 +22,7 @@ MAX_TRIALS = 300  # Of several hosts failing together. Past that, the room has t
 class Shortage(NamedTuple):
     subject: Hashable
     reason: Reason
+    server: int | None  # The one that lacks room, or one of the size that does.
 
 
 def why_needed(cloud: Allocations, host: int, in_service: Mask, spare_hosts: int) -> Reason | None:
@@ -145,6 +146,7 @@ class Headroom:
             sizes = np.zeros((len(sizes), 1))
         fits = count_slots(cloud, sizes, pool) > 0
 
+        examples = dict(zip(size.tolist(), servers, strict=True))
         bound: dict[int, tuple[Indexes, set[int]]] = {}
         for server, one in zip(servers, size.tolist(), strict=True):
             eligible = cloud.constraints.eligible(snapshot.servers[server])
@@ -159,13 +161,14 @@ class Headroom:
                     vcpus, memory_mb = sizes[[VCPU, MEMORY_MB], one].tolist()
                     host = next((host for host in self._reserve if host in able), None)
                     subject = hosts.tobytes(), sizes[:, one].tobytes()
-                    self._record(
-                        subject, host, Rule.NEEDED_FOR_BOOT(vcpus=vcpus, memory_mb=memory_mb)
-                    )
+                    reason = Rule.NEEDED_FOR_BOOT(vcpus=vcpus, memory_mb=memory_mb)
+                    self._record(examples.get(one), host, reason, subject)
 
-    def _record(self, subject: Hashable, host: int | None, reason: Reason) -> None:
+    def _record(
+        self, server: int | None, host: int | None, reason: Reason, subject: Hashable = None
+    ) -> None:
         if host is None:
-            self.shortages.append(Shortage(subject, reason))
+            self.shortages.append(Shortage(subject or server, reason, server))
         elif host in self._reserve:
             self._take(host, reason)
 

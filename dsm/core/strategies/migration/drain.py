@@ -4,8 +4,9 @@ import functools
 
 import numpy as np
 
-from dsm.core.headroom import Headroom
+from dsm.core.headroom import Headroom, Shortage
 from dsm.core.load.risk import Risk
+from dsm.core.model.resources import MEMORY_MB
 from dsm.core.model.usage import Floats, Indexes, Mask
 from dsm.core.reasons import Move, Reason, Rule
 from dsm.core.search import SAMPLE_SIZE, choose_host
@@ -19,6 +20,29 @@ ATTEMPTS = 8  # Hosts in a row that cannot be emptied. Those further down the li
 
 def drain(cloud: Planner, pool: Indexes, low: Mask, spare_hosts: int) -> None:
     """Park as many hosts as leave the pool no shorter of room than it is."""
+    notes = len(cloud.plan.notes)
+    for _ in range(ATTEMPTS):
+        del cloud.plan.notes[notes:]
+        shortage = _park_surplus(cloud, pool, low, spare_hosts)
+        if not (shortage and _keep_room(cloud, pool, shortage)):
+            break
+
+
+def _keep_room(cloud: Planner, pool: Indexes, shortage: Shortage) -> bool:
+    """Neither fill nor drain one more host that has the room which draining took."""
+    if shortage.server is None:
+        return False
+    record, hosts = cloud.snapshot.servers[shortage.server], pool[cloud.accepts[pool]]
+    is_home = hosts == cloud.host_of(record)
+    able = cloud.allowed(record, hosts) | (is_home & cloud.has_room(cloud.demand(record), hosts))
+    order = np.lexsort((cloud.free[MEMORY_MB, hosts], is_home))
+    for host in hosts[order[able[order]]][:1]:
+        cloud.accepts[host] = cloud.drainable[host] = False
+    return bool(able.any())
+
+
+def _park_surplus(cloud: Planner, pool: Indexes, low: Mask, spare_hosts: int) -> Shortage | None:
+    """Plans nothing if that would cause a shortage, which it returns."""
     counted = cloud.in_service[pool] & cloud.samples.host_is_measured[pool]
 
     def headroom(empty: list[int]) -> Headroom:
@@ -26,7 +50,7 @@ def drain(cloud: Planner, pool: Indexes, low: Mask, spare_hosts: int) -> None:
 
     savepoints = _empty_surplus(cloud, pool[counted], low, spare_hosts)
     if not (hosts := list(savepoints)):
-        return
+        return None
     first, after = hosts[0], headroom(hosts)
     if after.needed:
         # As many hosts as must stay awake were emptied in vain, if the rest can be parked anyway.
@@ -38,7 +62,7 @@ def drain(cloud: Planner, pool: Indexes, low: Mask, spare_hosts: int) -> None:
             cause = next(iter(after.needed.values()))
             cloud.plan.note(cloud.name(in_vain), Move.NOT_DRAINED(cause=cause))
             if not fewer:
-                return
+                return None
             hosts, after = fewer, without
     if after.shortages:
         undone = cloud.roll_back(savepoints[first])
@@ -46,7 +70,7 @@ def drain(cloud: Planner, pool: Indexes, low: Mask, spare_hosts: int) -> None:
         for shortage in after.shortages:
             if shortage.subject not in known:
                 cloud.plan.note(cloud.name(first), Move.NOT_DRAINED(cause=shortage.reason))
-                return
+                return shortage
         cloud.roll_forward(undone)
     for host in hosts:
         if host in after.needed:
@@ -55,6 +79,7 @@ def drain(cloud: Planner, pool: Indexes, low: Mask, spare_hosts: int) -> None:
             cloud.park(
                 host, Move.DRAINED() if cloud.departures(host) else Move.EMPTY(), spare_hosts
             )
+    return None
 
 
 def _empty_surplus(cloud: Planner, hosts: Indexes, low: Mask, spare_hosts: int) -> dict[int, int]:
