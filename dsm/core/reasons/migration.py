@@ -48,6 +48,8 @@ class Move(Code):
     NO_OTHER_HOST = "no other host accepts servers"
     REFUSED = "{host} is the coolest host for {server}, but {cause}"
     ONLY_SHIFTS = "any move would only shift the overload"
+    ONLY_PARKED = "{host} could take {server}, but it is parked"
+    COSTS_TOO_MUCH = "{server} could go to {host}, but that would cost more than it gains"
     SERVER_STAYS = "{server} stays, as {cause}"
     NO_SAFE_HOST = "no host can safely take {server}"
 

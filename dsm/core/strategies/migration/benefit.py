@@ -41,8 +41,15 @@ class HotHost:
         """The risk that each server's leaving would remove, less the cost of its move."""
         cloud = self.cloud
         left = cloud.load[self.host] - cloud.forecast.servers[servers]
-        after = self._risk(cloud.thresholds.relative(left, self.host))
-        return self._risk(cloud.relative(self.host)) - after - self.cost(servers) - 1e-6
+        after = cloud.thresholds.relative(left, self.host)
+        removed = self._risk(cloud.relative(self.host)) - self._risk(after) - 1e-6
+        benefits = removed - self.cost(servers)
+        if not trigger.is_over(cloud, self.host):
+            return benefits
+        # Cost never bars a short move that ends the overload.
+        is_short = cloud.costs.seconds[servers] < cloud.tuning.long_move_s
+        ends = is_short & (after[:, : MOMENTS.start] <= 1).all(axis=1)
+        return np.where(ends, np.maximum(benefits, removed / 2), benefits)
 
     def migrate(self, server: int, destination: int, after: Sequence[int] = ()) -> None:
         self.cloud.migrate(server, destination, Move.RELIEVES(cause=self.why), list(after))

@@ -13,8 +13,8 @@ from dsm.core.strategies.migration import trigger
 from dsm.core.strategies.migration.benefit import HotHost, added_risk
 from dsm.core.strategies.migration.planner import Planner
 
-# Bounds the search: the chains that are tried, and the servers that one moves aside.
-ATTEMPTS = 4
+# These bound the search: the chains that are tried, and the servers that one moves aside.
+ATTEMPTS, MOST_ASIDE = 4, 16
 
 
 def move_others_aside(hot: HotHost, servers: Indexes) -> bool:
@@ -47,7 +47,7 @@ def _chain(hot: HotHost, server: int, host: int) -> bool:
     gain = hot.benefits(mover)[0] + cloud.risk_at_peaks(cloud.relative(host))
     steps: list[int] = []
     with cloud.trial() as trial:
-        while cloud.moves_left > 1 and len(steps) < ATTEMPTS:
+        while cloud.moves_left > 1 and len(steps) < MOST_ASIDE and gain > 0:
             if not (aside := _aside(hot, server, host)):
                 break
             other, destination, risk = aside

@@ -7,8 +7,9 @@ import numpy as np
 from dsm.core.load.forecast import NOW
 from dsm.core.load.samples import CPU, MEMORY
 from dsm.core.model.usage import Floats, Indexes, latest
-from dsm.core.reasons import Move, Reason
+from dsm.core.reasons import Move, Reason, Rule
 from dsm.core.strategies.migration import trigger
+from dsm.core.strategies.migration.benefit import added_risk
 from dsm.core.strategies.migration.planner import Planner
 
 
@@ -67,6 +68,11 @@ def _why_left(cloud: Planner, staying: dict[int, Reason | None]) -> Reason:
         return Move.OUT_OF_MOVES()
     server = max(movable, key=lambda server: cloud.forecast.servers[server, CPU])
     record = cloud.snapshot.servers[server]
+    fits = added_risk(cloud, np.array([server]), cloud.all_hosts, cloud.thresholds)[0] < np.inf
+    fits &= cloud.allowed(record, cloud.all_hosts)
+    for usable, code in ((cloud.accepts, Move.COSTS_TOO_MUCH), (cloud.wakeable, Move.ONLY_PARKED)):
+        for host in np.flatnonzero(fits & usable).tolist():
+            return code(server=record.label, host=cloud.name(host))
     # The coolest hosts are those that an operator would expect it to go to.
     hosts = np.flatnonzero(cloud.accepts & (cloud.all_hosts != cloud.placement[server]))
     if not len(hosts):
@@ -74,6 +80,12 @@ def _why_left(cloud: Planner, staying: dict[int, Reason | None]) -> Reason:
     after = cloud.load[hosts, CPU] + cloud.forecast.servers[server, CPU]
     host = int(hosts[(after / cloud.thresholds.sizes[hosts, CPU]).argmin()])
     for cause in cloud.refusals(record, host):
+        return Move.REFUSED(server=record.label, host=cloud.name(host), cause=cause)
+    memory_mb = cloud.load[host, MEMORY] + cloud.forecast.servers[server, MEMORY]
+    lacks_cpu = cloud.relative(int(cloud.placement[server]))[CPU] > 1
+    if lacks_cpu and memory_mb > cloud.thresholds.limits[host, MEMORY]:
+        share = round(float(memory_mb / cloud.thresholds.sizes[host, MEMORY]), 4)
+        cause = Rule.OVERLOADS(share=share, resource="memory")
         return Move.REFUSED(server=record.label, host=cloud.name(host), cause=cause)
     return Move.ONLY_SHIFTS()
 

@@ -31,7 +31,8 @@ def relieve(cloud: Planner, *, packs: bool = False) -> Indexes:
         hot = HotHost(cloud, host, lasting=not packs)
         while cloud.moves_left and len(servers := cloud.movable(host)):
             if not (
-                _move(hot, servers, cloud.thresholds)
+                _move_light_servers(hot, servers)
+                or _move(hot, servers, cloud.thresholds)
                 or (packs and _move_to_a_parked_host(hot, servers))
                 or _move_past_the_memory_threshold(hot, servers)
                 or move_others_aside(hot, servers)
@@ -47,6 +48,20 @@ def _move(hot: HotHost, servers: Indexes, thresholds: Thresholds) -> bool:
     if choice := _choose(hot, servers, thresholds):
         hot.migrate(*choice)
     return bool(choice)
+
+
+def _move_light_servers(hot: HotHost, servers: Indexes) -> bool:
+    """Pass over a server if others can end the overload in less than half its time."""
+    cloud = hot.cloud
+    if cloud.tuning.blends or cloud.relative(hot.host)[CPU] <= 1:
+        return False
+    cores, seconds = cloud.forecast.servers[servers, CPU], cloud.costs.seconds[servers]
+    excess = cloud.load[hot.host, CPU] - cloud.thresholds.limits[hot.host, CPU]
+    quickest = np.argsort(-cores / seconds)
+    for count in np.flatnonzero(cores[quickest].cumsum() >= excess)[:1]:
+        is_light = seconds <= 2 * seconds[quickest[: count + 1]].sum()
+        return not is_light.all() and _move(hot, servers[is_light], cloud.thresholds)
+    return False
 
 
 def _move_to_a_parked_host(hot: HotHost, servers: Indexes) -> bool:

@@ -52,7 +52,9 @@ def why_hot(cloud: Planner, host: int) -> Reason:
     if relative[:NOW].max() > 1 - cloud.tuning.margin or not over.any():
         return Move.HOT(host=name, load=cloud.describe(host))
 
-    worst = np.where(over, relative[MOMENTS], 0).argmax()
+    # The first moment that is about as bad as any.
+    worst_ones = over & (relative[MOMENTS] >= relative[MOMENTS][over].max() - cloud.tuning.margin)
+    worst = np.lexsort((-relative[MOMENTS], moments.ahead_s, ~worst_ones))[0]
     share = round(float(relative[MOMENTS][worst] * cloud.parameters.upper_threshold), 4)
     servers = np.array(cloud.residents[host], np.intp)
     loads = cloud.forecast.servers[servers]
