@@ -10,7 +10,7 @@ from oslo_log import log
 
 from dsm.core.load.samples import MAX_AGE
 from dsm.core.model import plan
-from dsm.core.reasons import Outcome, Reason
+from dsm.core.reasons import Outcome, Reason, Rule
 from dsm.core.reasons.actions import Lasting
 from dsm.core.state import CloudState
 from dsm.openstack.actions import codes, remember
@@ -105,7 +105,9 @@ class Migrate(Action):
         remember(inventory, history.in_running_plans("dsm_wake", history.State.SUCCEEDED), now)
         window = Window(now, CONF.dsm.sample_interval, MAX_AGE + 1)
         state = CloudState(inventory.measure(connection.telemetry(), window))
-        objections = state.check(msgspec.convert(step, plan.Migrate, from_attributes=True))
+        # The input has the reason only in words, and the check does not look at it.
+        fields = msgspec.structs.asdict(step) | {"reason": Rule.STATED(text=step.reason)}
+        objections = state.check(msgspec.convert(fields, plan.Migrate))
         if _has_just_failed(step.destination):
             objections.append(Outcome.DESTINATION_FAILED())
         if objections:
