@@ -77,7 +77,7 @@ def check_audits(audits: list[Document], now: datetime) -> Iterator[Finding]:
         yield Finding("ok", "audits", f"Running: {some([a['strategy_name'] for a in live])}.")
     elif not troubles:
         text = "There is no continuous audit, so DSM acts only when asked."
-        yield Finding("warning", "audits", text, "See docs/watcher.md for how to create one.")
+        yield Finding("warning", "audits", text, "See docs/rollout.md for how to create one.")
 
 
 def _title(audit: Document) -> str:

@@ -35,7 +35,7 @@ class AlertsTest(unittest.TestCase):
         self.assertEqual(0, done.returncode, done.stdout + done.stderr)
 
     def test_each_alert_is_tested_and_has_a_remedy(self):
-        manual = (ETC.parent / "docs" / "monitoring.md").read_text()
+        manual = (ETC.parent / "docs" / "operations.md").read_text()
         for rule in RULES:
             self.assertIn(rule["alert"], ALERTS.read_text())
             self.assertIn(rule["alert"], manual)
