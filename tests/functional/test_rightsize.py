@@ -6,13 +6,13 @@ from dsm.cli.extras import with_project_names, with_scaled_services
 from dsm.core.model.snapshot import Snapshot
 from dsm.core.reasons import Fixed, Outcome, Sizing
 from dsm.core.strategies.rightsize.trait import RatioTrait
+from dsm.openstack.actions import codes
 from dsm.openstack.cloud import Cloud
 from dsm.openstack.placement import Placement
 from dsm.openstack.ratios import set_ratio
 from dsm_sandbox.cloud import HOST, TASK
 from dsm_sandbox.processes import SandboxError, wait_for
 from dsm_sandbox.world import Fault
-from dsm_watcher.status import codes
 from tests.functional.base import SandboxTestCase
 from tests.unit.sizing import clouds
 
