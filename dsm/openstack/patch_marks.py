@@ -12,6 +12,7 @@ from collections.abc import Collection, Sequence
 from datetime import datetime, timezone
 from typing import NamedTuple
 
+from dsm.core.model.records import PATCH_TRAITS
 from dsm.openstack.nodes import Node
 from dsm.openstack.placement import Placement
 
@@ -37,7 +38,7 @@ class PatchMarks:
         self._placement = placement
         text = shlex.join(command).encode(errors="surrogateescape")
         self.key = hashlib.sha256(text).hexdigest()[:8].upper()
-        self._prefix = f"CUSTOM_DSM_PATCH_{self.key}_"
+        self._prefix = f"{PATCH_TRAITS}{self.key}_"
         self._form = re.compile(rf"{self._prefix}({'|'.join(Stage.__members__)})_AT_(\d{{1,10}})")
 
     def of(self, node: Node) -> Mark | None:
@@ -57,3 +58,9 @@ class PatchMarks:
             self.set(last, Stage.FINISHED)
         for node in nodes:
             self.set(node, None)
+
+
+def keys_of_marks(node: Node) -> dict[str, str]:
+    """By trait, the key of whichever command left it."""
+    marks = (trait for trait in node.provider.traits if trait.startswith(PATCH_TRAITS))
+    return {trait: trait.removeprefix(PATCH_TRAITS).partition("_")[0] for trait in marks}

@@ -6,6 +6,9 @@ features:
   - |
     A drain moves paused servers live, and stopped ones cold. If Nova's scheduler refuses the host for a
     server with pinned CPUs, huge pages or ``capabilities:`` specs, DSM tries the next.
+  - |
+    ``dsm_consolidate`` drains and parks nothing during a round of ``dsm maintain``.
+    ``dsm maintain --abandon`` ends an unfinished round.
 upgrade:
   - |
     Run ``watcher-sync`` and restart Watcher's decision engine and applier, to register the two new

@@ -7,11 +7,12 @@ from pathlib import Path
 import click
 
 from dsm.cli import common, live, output
+from dsm.cli.maintenance import rolling
 from dsm.cli.maintenance.drain import timeout_option
 from dsm.cli.maintenance.evacuation import Evacuation, find_nodes
 from dsm.cli.maintenance.patching import Patching
-from dsm.cli.maintenance.rolling import RollingPatch
 from dsm.core.errors import DsmError, InvalidInput
+from dsm.core.wording import some
 from dsm.openstack.cloud import Cloud
 from dsm.openstack.nodes import read_nodes
 
@@ -54,6 +55,7 @@ from dsm.openstack.nodes import read_nodes
     type=click.Choice(["patched", "unpatched"]),
     help="How to take a host whose command was killed, or failed.",
 )
+@click.option("--abandon", is_flag=True, help="Forget unfinished runs. Drained hosts stay drained.")
 @click.option("--dry-run", is_flag=True, help="List the waves, and change nothing.")
 @common.json_option
 @common.parameter_option
@@ -69,6 +71,7 @@ def maintain(
     timeout_s: float,
     resume: bool | None,
     assume: str | None,
+    abandon: bool,
     dry_run: bool,
     as_json: bool,
     parameters: dict[str, str],
@@ -86,10 +89,16 @@ def maintain(
     """
     if as_json and not dry_run:
         raise InvalidInput("--json goes with --dry-run.")
-    arguments = [] if dry_run and not command else _split(command or "")
+    if abandon and (command or dry_run):
+        raise InvalidInput("--abandon goes with neither --run nor --dry-run.")
+    arguments = [] if (dry_run or abandon) and not command else _split(command or "")
     conf = live.read_config(*config_file)
     cloud, settings = live.connect(os_cloud, conf), live.inventory_settings(conf)
-    patch = RollingPatch(
+    if abandon:
+        marked = rolling.abandon(cloud, _select(cloud, hosts, aggregate, zone))
+        output.print_line(f"Progress forgotten for: {some(marked) or 'no host'}.")
+        return
+    patch = rolling.RollingPatch(
         Patching(cloud, settings, arguments, settle_s, timeout_s),
         Evacuation(cloud, parameters),
         _select(cloud, hosts, aggregate, zone),

@@ -16,8 +16,9 @@ from dsm.cli.maintenance.plans import ActionPlan
 from dsm.core.errors import DsmError
 from dsm.core.reasons import Outcome, Rule
 from dsm.core.wording import some
+from dsm.openstack.cloud import Cloud
 from dsm.openstack.nodes import Node, read_nodes
-from dsm.openstack.patch_marks import Stage
+from dsm.openstack.patch_marks import Stage, keys_of_marks
 from dsm.openstack.returning import taken_over
 from dsm.reading import blaming
 
@@ -57,7 +58,7 @@ class RollingPatch:
         return waves, _why_blocked(plan, sorted(set(waiting).difference(*waves)))
 
     def run(self, resume: bool | None, assume: str | None) -> None:
-        with self._alone():
+        with _alone(self._marks.key):
             self._evacuation.follow_running_plans()
             self._take_up(resume, assume)
             while not self._at(Stage.FINISHED) and len(self._at(Stage.DONE)) < len(self._hosts):
@@ -145,25 +146,39 @@ class RollingPatch:
         marks = {host: self._marks.of(self._nodes[host]) for host in self._hosts}
         return {h: self._nodes[h] for h, mark in marks.items() if (mark and mark.stage) in stages}
 
-    @contextlib.contextmanager
-    def _alone(self) -> Iterator[None]:
-        """On this machine. A forked process inherits the second kind of lock, but not the first."""
-        folder = Path(click.get_app_dir("dsm"))
-        with contextlib.ExitStack() as files:
-            with blaming(folder):
-                folder.mkdir(parents=True, exist_ok=True)
-                paths = (folder / f"{name}-{self._marks.key}.lock" for name in ("run", "commands"))
-                run, commands = (files.enter_context(path.open("w")) for path in paths)
-            try:
-                fcntl.lockf(run, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except OSError:
-                raise DsmError("Another `dsm maintain` is running this command.") from None
-            try:
-                fcntl.flock(commands, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except OSError:
-                output.print_line("Waiting for the commands of an earlier run to end.")
-                fcntl.flock(commands, fcntl.LOCK_EX)
-            yield
+
+def abandon(cloud: Cloud, hosts: list[str]) -> list[str]:
+    """Remove every command's marks, and return the hosts that had any."""
+    nodes = read_nodes(cloud, hosts).values()
+    with contextlib.ExitStack() as locks:
+        for key in {key for node in nodes for key in keys_of_marks(node).values()}:
+            locks.enter_context(_alone(key))
+        # Read again, since a command that was waited for has recorded how it ended.
+        marked = {h: node for h, node in read_nodes(cloud, hosts).items() if keys_of_marks(node)}
+        for node in marked.values():
+            cloud.placement.change_traits(node.hypervisor["id"], (), keys_of_marks(node))
+    return list(marked)
+
+
+@contextlib.contextmanager
+def _alone(key: str) -> Iterator[None]:
+    """On this machine. A forked process inherits the second kind of lock, but not the first."""
+    folder = Path(click.get_app_dir("dsm"))
+    with contextlib.ExitStack() as files:
+        with blaming(folder):
+            folder.mkdir(parents=True, exist_ok=True)
+            paths = (folder / f"{name}-{key}.lock" for name in ("run", "commands"))
+            run, commands = (files.enter_context(path.open("w")) for path in paths)
+        try:
+            fcntl.lockf(run, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except OSError:
+            raise DsmError("Another `dsm maintain` is running this command.") from None
+        try:
+            fcntl.flock(commands, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except OSError:
+            output.print_line("Waiting for the commands of an earlier run to end.")
+            fcntl.flock(commands, fcntl.LOCK_EX)
+        yield
 
 
 def _waves(plan: ActionPlan) -> list[list[str]]:

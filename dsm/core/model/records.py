@@ -18,6 +18,8 @@ Hours = Annotated[str, Meta(pattern=r"^([01]\d|2[0-3]):[0-5]\d-(([01]\d|2[0-3]):
 
 COMMON = ("VCPU", "MEMORY_MB", "DISK_GB")  # The classes in Placement that every cloud has.
 
+PATCH_TRAITS = "CUSTOM_DSM_PATCH_"  # How far `dsm maintain` has got with a host.
+
 
 class Record(Struct, frozen=True, forbid_unknown_fields=True, gc=False):
     """Unknown fields are refused, since a mistyped `movable` would move a pinned server."""

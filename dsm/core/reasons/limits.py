@@ -19,6 +19,10 @@ class Held(Code):
     BUDGET_RESERVED = "the rest of [dsm] moves_per_hour is kept for relief"
     PROJECT_BUDGET_SPENT = "project {project} has had its share of [dsm] moves_per_hour"
     IN_ANOTHER_PLAN = "a running plan is at work on {subject}"
+    PATCHING = (
+        "a round of `dsm maintain` has reached {hosts}. If it has stopped, run it again, or end "
+        "it with `dsm maintain --abandon`"
+    )
 
     HELD_BACK = "Held back, as {cause}."
     NOTHING_PARKED = "None is drained or parked, as {cause}."

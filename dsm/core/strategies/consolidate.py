@@ -2,9 +2,10 @@
 
 from dsm.core.limits import why_unsettled
 from dsm.core.model.plan import Plan
+from dsm.core.model.records import PATCH_TRAITS
 from dsm.core.model.snapshot import Snapshot
 from dsm.core.pools import find_pools
-from dsm.core.reasons import Held, Move, Room
+from dsm.core.reasons import Held, Move, Reason, Room
 from dsm.core.strategies.migration import notes, trigger
 from dsm.core.strategies.migration.drain import drain
 from dsm.core.strategies.migration.parameters import ConsolidateParameters
@@ -34,7 +35,7 @@ def consolidate(snapshot: Snapshot, parameters: ConsolidateParameters) -> Plan:
     if len(down) >= max(2, len(snapshot.hosts) / 10):
         cloud.plan.note("hosts", Move.MANY_HOSTS_DOWN(hosts=down))
         return cloud.plan
-    if why := cloud.keep_to_budget("routine") or why_unsettled(snapshot):
+    if why := _why_patching(snapshot) or cloud.keep_to_budget("routine") or why_unsettled(snapshot):
         cloud.plan.note("hosts", Held.NOTHING_PARKED(cause=why))
         return cloud.plan
     for number, host in enumerate(snapshot.hosts):
@@ -48,3 +49,9 @@ def consolidate(snapshot: Snapshot, parameters: ConsolidateParameters) -> Plan:
     if not (cloud.plan.steps or cloud.plan.notes):
         cloud.plan.note("hosts", Move.NONE_TO_SPARE(spare_hosts=parameters.spare_hosts))
     return cloud.plan
+
+
+def _why_patching(snapshot: Snapshot) -> Reason | None:
+    """Packing would move servers back onto hosts that are yet to be patched."""
+    marked = [h.name for h in snapshot.hosts if any(t.startswith(PATCH_TRAITS) for t in h.traits)]
+    return Held.PATCHING(hosts=marked) if marked else None

@@ -229,3 +229,25 @@ class AnyStrategyTest(unittest.TestCase):
             for step in plan.steps:
                 self.assertEqual([], state.check(step), seed)
                 state.apply(step)
+
+
+class PatchingTest(unittest.TestCase):
+    def consolidate(self, cloud):
+        cloud.hosts["b"]["traits"] = ["CUSTOM_DSM_PATCH_0123ABCD_DONE_AT_1700000000"]
+        return dsm.plan(snapshot(cloud), "consolidate")
+
+    def test_nothing_is_drained_or_parked_until_the_round_ends(self):
+        cloud = Cloud(a=[5], b=[5], c=[5], d=[])
+        self.assertTrue(dsm.plan(snapshot(cloud), "consolidate").of(Park))
+        plan = self.consolidate(cloud)
+        self.assertEqual([], plan.steps)
+        held = Held.NOTHING_PARKED(cause=Held.PATCHING(hosts=["b"]))
+        self.assertEqual([held], [note.reason for note in plan.notes])
+
+    def test_hot_hosts_are_still_relieved(self):
+        self.assertEqual({"a", "b"}, sources(self.consolidate(hot())))
+
+    def test_hosts_are_still_woken(self):
+        cloud = Cloud(a=[15] * 6, b=[15] * 6, c=[])
+        cloud.hosts["c"] |= {"enabled": False, "parked": True}
+        self.assertEqual(["c"], [step.host for step in self.consolidate(cloud).of(Wake)])
