@@ -11,6 +11,8 @@ class Tuning:
     present: float
     # How much of a server's variation the time of day must explain, for it to count as daily.
     daily_fit: float
+    # How many times busier or quieter than an earlier day such a server is taken to be, at most.
+    day_ratio: float
     # How far ahead a parked host must be needless, to repay the moves out and back.
     horizon_s: float
     # The share of its vCPUs that a server may use beyond one sample. It fades as more come in.
@@ -37,13 +39,14 @@ class Tuning:
 
 
 SAFE = Tuning(
-    present=0.15,
+    present=0.19,
     daily_fit=0.6,
+    day_ratio=1.5,
     horizon_s=7 * 3600,
     prior_use=0.1,
     margin=0.1,
     peak_emphasis=5,
-    move_cost=0.33,
+    move_cost=0.31,
     long_move_s=150,
     urgent_discount=0.1,
     fill_risk=0.021,
@@ -54,6 +57,7 @@ SAFE = Tuning(
 PAPER = Tuning(
     present=1,
     daily_fit=1,
+    day_ratio=1,
     horizon_s=0,
     prior_use=0,
     margin=0,

@@ -17,7 +17,7 @@ NOW, MOMENTS = 3, slice(4, None)
 class Forecast:
     """Loads add up, so moving a server is a subtraction and an addition."""
 
-    def __init__(self, snapshot: Snapshot, samples: Samples, tuning: Tuning) -> None:
+    def __init__(self, snapshot: Snapshot, samples: Samples, tuning: Tuning, packs: bool) -> None:
         self.moments = moments = choose_moments(snapshot, tuning)
         now, where = np.nan_to_num(samples.servers_now), samples.placement
         cores = next_sample(samples.servers.cpu) * ~np.isnan(samples.servers_now[CPU])
@@ -26,8 +26,8 @@ class Forecast:
         servers[:, CPU], servers[:, MEMORY], servers[:, NOW] = cores, now[MEMORY], now[CPU]
         missing = np.isnan(moments.cores)
         seen = np.maximum(~missing @ moments.weights * moments.history_s / snapshot.interval, 1)
-        # Of a server that follows the clock, only the same hours of each day count.
-        seen[moments.is_daily] = moments.history_s / tuning.horizon_s if tuning.horizon_s else 1
+        if packs and moments.is_daily.any():  # Which trusts only the same hours of each day.
+            seen[moments.is_daily] = moments.history_s / tuning.horizon_s
         np.copyto(moments.cores, cores[:, None], where=missing)
         # A short history understates what a server can do.
         unseen = tuning.prior_use * snapshot.server_sizes[CPU] / np.sqrt(seen)

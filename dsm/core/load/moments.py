@@ -15,7 +15,7 @@ from dsm.core.tuning import Tuning
 DAY_S = 86400
 HISTORY_S = 7 * DAY_S
 COUNT = 128  # More would cost time, and change little.
-_PROFILE_POINTS = 48  # Of a day.
+_PROFILE_POINTS, _LEVEL_POINTS = 48, 11  # Samples that stand for a day, and for an hour.
 
 
 class Moments(NamedTuple):
@@ -55,6 +55,12 @@ def choose_moments(snapshot: Snapshot, tuning: Tuning) -> Moments:
         days_ago = 1 + _day_weights(then).cumsum().searchsorted(of_days).clip(max=days - 1)
         ahead_s = tuning.horizon_s * of_hours**2
         cores[daily] = cpu[np.ix_(daily, column(days_ago, ahead_s))]
+
+        # A server that has been busier today than on that day will stay so for a while.
+        last_hour = column(np.arange(days + 1)[:, None], -np.linspace(0, 3000, _LEVEL_POINTS))
+        level = np.nansum(cpu[daily[:, None, None], last_hour], axis=2) + 1e-9
+        ratio = (level[:, :1] / level).clip(1 / tuning.day_ratio, tuning.day_ratio)
+        cores[daily] *= 1 + (ratio[:, days_ago] - 1) * (1 - ahead_s / tuning.horizon_s)
     history_s = samples * snapshot.interval
     return Moments(cores, counts / COUNT, is_daily, days_ago, ahead_s, history_s)
 

@@ -14,12 +14,12 @@ from dsm.core.strategies.migration.planner import Planner
 
 
 class HotHost:
-    def __init__(self, cloud: Planner, host: int, lasting: bool) -> None:
+    def __init__(self, cloud: Planner, host: int) -> None:
         self.cloud, self.host = cloud, host
         self.why = trigger.why_hot(cloud, host)
         # On a host of many servers, each move can only remove less.
         self._unit_cost = cloud.tuning.move_cost / max(len(cloud.residents[host]), 1)
-        if lasting:  # What holds through more days of the past serves for longer.
+        if not cloud.packs:  # What holds through more days of the past serves for longer.
             self._unit_cost /= max(cloud.forecast.moments.history_s / DAY_S, 1) ** 0.75
         moments = cloud.load[host, MOMENTS]
         # One spike moves nothing, so the host's worst moment does not count.

@@ -18,7 +18,7 @@ from dsm.core.model.usage import Floats, Indexes, Mask
 from dsm.core.reasons import Move, Reason
 from dsm.core.state import COLD, LIVE, CloudState
 from dsm.core.strategies.migration.cooldown import Cooldowns
-from dsm.core.strategies.migration.parameters import BalanceParameters
+from dsm.core.strategies.migration.parameters import BalanceParameters, ConsolidateParameters
 from dsm.core.tuning import MODES, WINDOW
 
 
@@ -33,7 +33,9 @@ class Planner(CloudState):
         self._states = LIVE + COLD * cold
         window = min(WINDOW, snapshot.host_use.cpu.shape[1])
         self.samples = Samples(snapshot, max(window, MAX_AGE + 1))
-        self.forecast = Forecast(snapshot, self.samples, self.tuning)
+        # One that packs may wake hosts, and will move servers again when it drains them.
+        self.packs = isinstance(parameters, ConsolidateParameters)
+        self.forecast = Forecast(snapshot, self.samples, self.tuning, self.packs)
         self.load = self.forecast.hosts
         self.thresholds = self._thresholds(parameters.memory_limit)
         # Packing keeps twice the margin of relief, so that it makes no host hot.

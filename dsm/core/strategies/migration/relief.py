@@ -19,21 +19,18 @@ from dsm.core.strategies.migration.roulette import roulette
 LAST_RESORT = 1e-6  # Scales the gain of a move that a soft group would rather not have.
 
 
-def relieve(cloud: Planner, *, packs: bool = False) -> Indexes:
-    """Relieve the hottest host first, and return the hosts that were hot.
-
-    A strategy that `packs` may wake hosts, and will move servers again when it drains them.
-    """
+def relieve(cloud: Planner) -> Indexes:
+    """Relieve the hottest host first, and return the hosts that were hot."""
     hot_hosts = trigger.hot_hosts(cloud)
     if cloud.tuning.blends:  # As published, only hosts between the thresholds receive.
         cloud.accepts &= ~trigger.low_hosts(cloud) | cloud.was_woken
     for host in hot_hosts.tolist():
-        hot = HotHost(cloud, host, lasting=not packs)
+        hot = HotHost(cloud, host)
         while cloud.moves_left and len(servers := cloud.movable(host)):
             if not (
                 _move_light_servers(hot, servers)
                 or _move(hot, servers, cloud.thresholds)
-                or (packs and _move_to_a_parked_host(hot, servers))
+                or (cloud.packs and _move_to_a_parked_host(hot, servers))
                 or _move_past_the_memory_threshold(hot, servers)
                 or move_others_aside(hot, servers)
             ):
