@@ -63,7 +63,7 @@ def paper_experiment(rate: float) -> dict[str, tuple[list[int], Prediction]]:
         "Round robin": [hosts[n % 4].name for n in range(len(chosen))],
         "Max-U": [hosts[0].name] * len(chosen),
     }.items():
-        plan = Plan([Start(service="web", host=host, reason=name) for host in places])
+        plan = Plan([Start(service="web", host=host, reason=WHY) for host in places])
         layout = sorted(collections.Counter(places).values(), reverse=True)
         results[name] = layout, predict(empty, plan, ScaleParameters(mode="paper"))["web"]
     return results

@@ -49,7 +49,7 @@ SAFE = Tuning(
     move_cost=0.31,
     long_move_s=150,
     urgent_discount=0.1,
-    fill_risk=0.021,
+    fill_risk=0.024,
     shortlist=0.9,
     alarm=(2, WINDOW),
 )

@@ -27,6 +27,7 @@ class Moments(NamedTuple):
     days_ago: Indexes
     ahead_s: Floats
     history_s: float
+    of_last_day: int  # How many of the first moments are.
 
 
 def choose_moments(snapshot: Snapshot, tuning: Tuning) -> Moments:
@@ -62,7 +63,15 @@ def choose_moments(snapshot: Snapshot, tuning: Tuning) -> Moments:
         ratio = (level[:, :1] / level).clip(1 / tuning.day_ratio, tuning.day_ratio)
         cores[daily] *= 1 + (ratio[:, days_ago] - 1) * (1 - ahead_s / tuning.horizon_s)
     history_s = samples * snapshot.interval
-    return Moments(cores, counts / COUNT, is_daily, days_ago, ahead_s, history_s)
+    return Moments(
+        cores,
+        counts / COUNT,
+        is_daily,
+        days_ago,
+        ahead_s,
+        history_s,
+        int((ages * snapshot.interval < DAY_S).sum()),
+    )
 
 
 def _daily_fit(cpu: Floats, days: int, snapshot: Snapshot) -> Floats:

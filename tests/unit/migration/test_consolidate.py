@@ -74,6 +74,13 @@ class DrainTest(ConsolidateTestCase):
         lull = [6] * (SAMPLES - 4) + [1] * 4
         self.assertEqual([], self.plan(Cloud(a=[lull] * 10, b=[lull] * 10), spare_hosts=0).steps)
 
+    def test_a_short_job_that_recurs_saturates_no_host(self):
+        job = [12 if sample % 12 == 3 else 1 for sample in range(SAMPLES)]
+        cloud = Cloud(**{name: [job] * 5 for name in "abcd"})
+        outcome = self.plan(cloud, spare_hosts=0)
+        hosts = [outcome.moves.get(name, server["host"]) for name, server in cloud.servers.items()]
+        self.assertEqual(7, max(map(hosts.count, hosts)))
+
     def test_the_lower_threshold_limits_which_hosts_go(self):
         cloud = Cloud(a=[30], b=[35])
         self.assertTrue(self.plan(cloud, spare_hosts=0).parked)

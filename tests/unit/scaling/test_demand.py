@@ -75,7 +75,7 @@ class DemandTest(unittest.TestCase):
     def test_a_noisy_wave_is_served_in_time_without_waste(self):
         draw = random.Random(2).gauss
         rates = [(300 - 200 * math.cos(minute / 50)) * draw(1, 0.03) for minute in range(600)]
-        score = benchmark.replay(rates, lambda snapshot: dsm.plan(snapshot, "scale"))
+        score = benchmark.score(rates, lambda snapshot: dsm.plan(snapshot, "scale"))
         least_hours = sum(math.ceil(rate / benchmark.MEMBER_RATE) for rate in rates) / 60
         self.assertLess(score.late_pct, 0.5)
         self.assertLess(score.server_hours, 1.35 * least_hours)

@@ -5,6 +5,7 @@ import functools
 import numpy as np
 
 from dsm.core.headroom import Headroom, Shortage
+from dsm.core.load.forecast import MOMENTS
 from dsm.core.load.risk import Risk
 from dsm.core.model.resources import MEMORY_MB
 from dsm.core.model.usage import Floats, Indexes, Mask
@@ -192,6 +193,10 @@ def _fit(cloud: Planner, server: int, next_in_line: Floats, hosts: Indexes) -> F
     relative = cloud.thresholds.relative(after, hosts)
     safe = cloud.thresholds.admits(after, relative, hosts) & cloud.accepts[hosts]
     safe &= cloud.risk(relative) <= cloud.tuning.fill_risk + 1e-6
+    # A mean hides a short job, which is over before relief could act. So no peak that recurs
+    # within a day may take the host halfway from its threshold to full.
+    last_day = relative[:, MOMENTS][:, : cloud.forecast.moments.of_last_day]
+    safe &= (last_day > (1 + 1 / cloud.thresholds.upper) / 2).sum(axis=1) <= cloud.tuning.alarm[0]
     if cloud.tuning.blends:
         return np.where(safe, roulette(cloud, server, hosts), np.inf)
     free = np.maximum(cloud.free.take(hosts, axis=1), 1e-9)
