@@ -67,9 +67,11 @@ class Inventory:
             pauses=self.pauses,
         )
 
-    def measure(self, telemetry: Telemetry, window: Window) -> Snapshot:
+    def measure(
+        self, telemetry: Telemetry, window: Window, of_hosts: Window | None = None
+    ) -> Snapshot:
         with ThreadPoolExecutor() as pool:
-            reading_hosts = pool.submit(telemetry.host_use, self.hosts, window)
+            reading_hosts = pool.submit(telemetry.host_use, self.hosts, of_hosts or window)
             server_use = telemetry.server_use(self.servers, window)
             resident = telemetry.resident(self.servers, window.last(RESIDENT_S))
         snapshot = self.snapshot(window, reading_hosts.result(), server_use)

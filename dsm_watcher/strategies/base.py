@@ -19,6 +19,7 @@ from dsm.core.model.snapshot import Snapshot
 from dsm.core.parameters import Parameters
 from dsm.core.reasons.actions import Recording
 from dsm.core.strategies import STRATEGIES
+from dsm.core.tuning import WINDOW
 from dsm.openstack.actions import moves_made, remember
 from dsm.openstack.inventory import Inventory, read_inventory
 from dsm.openstack.scaling import declared
@@ -31,6 +32,10 @@ from dsm_watcher.options import CONF
 from dsm_watcher.schema import draft4_schema
 
 LOG = log.getLogger(__name__)
+
+MOST_SAMPLES = 7 * 24 * 60  # Samples under a minute apart reach back less than a week.
+# A host's past is its servers', and its own series, one for each CPU, are dear to query.
+HOST_SAMPLES = 2 * WINDOW
 
 
 class Strategy(BaseStrategy):
@@ -50,11 +55,13 @@ class Strategy(BaseStrategy):
 
     def window(self, now: datetime) -> Window:
         interval = CONF.dsm.sample_interval
-        return Window(now, interval, math.ceil(STRATEGIES[self.CORE].history_s / interval))
+        samples = math.ceil(STRATEGIES[self.CORE].history_s / interval)
+        return Window(now, interval, min(samples, MOST_SAMPLES))
 
     def observe(self, inventory: Inventory, window: Window) -> Snapshot:
         """Measure the inventory, and add whatever else the decision needs."""
-        return inventory.measure(connection.telemetry(), window)
+        of_hosts = window._replace(samples=min(window.samples, HOST_SAMPLES))
+        return inventory.measure(connection.telemetry(), window, of_hosts)
 
     def with_services(self, snapshot: Snapshot, inventory: Inventory) -> Snapshot:
         """Add the members of scaled services, which no strategy may crowd together or resize."""

@@ -51,7 +51,7 @@ class Rightsize(Strategy):
 
     def observe(self, inventory: Inventory, window: Window) -> Snapshot:
         if self.parameters.method == "reclaim":
-            return super().observe(inventory, window)
+            return inventory.measure(connection.telemetry(), window)
         hosts, servers = (Usage.unmeasured(len(x)) for x in (inventory.hosts, inventory.servers))
         if self.parameters.method == "restore":  # The way back must work without telemetry.
             return inventory.snapshot(window, hosts, servers)
