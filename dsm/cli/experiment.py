@@ -32,11 +32,14 @@ def experiment(runs: int, report: Path | None, as_json: bool) -> None:
     with output.progress("experiment", runs * len(paper.POLICIES) * (paper.SAMPLES - 1)) as advance:
         results = paper.run(range(runs), advance)
     summaries, _ = paper.averages(results)
+    assumed = wording.assumptions(paper.SETTINGS, paper.COSTS)
     if as_json:
-        common.print_json({"policies": {name: one._asdict() for name, one in summaries.items()}})
+        policies = {name: one._asdict() for name, one in summaries.items()}
+        common.print_json({"assumptions": assumed, "policies": policies})
     else:
         common.print_table(*wording.comparison(summaries).transposed())
         output.print_line(paper.findings(summaries))
+        output.print_line(assumed)
     if report:
         from dsm.report.html.pages import experiment_page
 

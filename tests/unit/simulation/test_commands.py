@@ -156,6 +156,14 @@ class Simulate(Command):
         text = self.simulate(self.saved(hot_cloud()), "--wake-s=30", "--copy-s-per-gb=7")
         self.assertRegex(text, "Assumed: a parked host is powered off.* in 30 s.* 7 s for each GB")
 
+    def test_every_form_of_its_energy_says_that_parked_hosts_are_powered_off(self):
+        path, report = self.saved(hot_cloud()), self.folder / "report.html"
+        for command in ["simulate", path, "--no-watcher"], ["experiment", "--runs=1"]:
+            document = json.loads(self.output(*command, "--json", "--report", report))
+            for text in self.output(*command), document["assumptions"], report.read_text():
+                self.assertIn("Assumed: a parked host is powered off", text)
+            report.unlink()
+
     def test_a_csv_cut_short(self):
         rows = "".join(f"{hour * 3600},a,1\n" for hour in range(100))
         text = self.simulate(self.write("x.csv", f"time,server,use\n{rows}"), "--days=1")
