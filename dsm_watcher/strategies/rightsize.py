@@ -11,6 +11,7 @@ from dsm.core.model.plan import Plan, Resize, Step
 from dsm.core.model.records import Server
 from dsm.core.model.snapshot import Snapshot
 from dsm.core.model.usage import Usage
+from dsm.core.strategies.rightsize import month
 from dsm.core.strategies.rightsize.gains import gains
 from dsm.core.strategies.rightsize.resize import Peers
 from dsm.openstack.flavors import flavor_of, with_flavors
@@ -61,7 +62,12 @@ class Rightsize(Strategy):
         servers = connection.telemetry().server_use(inventory.servers, window)
         snapshot = inventory.snapshot(window, hosts, servers)
         self._peers = Peers(snapshot)
-        return with_flavors(snapshot, inventory.documents, connection.cloud().compute)
+        snapshot = with_flavors(snapshot, inventory.documents, connection.cloud().compute)
+        if shrinking := month.about_to_shrink(snapshot, self.core_parameters):
+            longer = window._replace(samples=math.ceil(month.MONTH_S / window.interval))
+            use = connection.telemetry().server_use(shrinking, longer)
+            snapshot = month.with_month(snapshot, shrinking, use, self.core_parameters)
+        return snapshot
 
     def indicators(self, snapshot: Snapshot, plan: Plan) -> dict[str, float]:
         return dataclasses.asdict(gains(snapshot, self.core_parameters))

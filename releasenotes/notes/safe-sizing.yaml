@@ -19,6 +19,9 @@ upgrade:
     or shelve them, to take them out.
 fixes:
   - |
+    Before an opted-in server shrinks, its last 31 days are read, so that a monthly job keeps its
+    room. Keep 31 days of telemetry.
+  - |
     A resize is reverted if it lands in another zone, across a closed aggregate's border or outside
     the audit's scope, or if its guest does not boot. One that someone else began is left alone.
   - |

@@ -53,3 +53,31 @@ class LongPlanTest(EngineTestCase):
         self.assertEqual(str(left_out), note.input_parameters["notes"][0]["text"])
         headlines = {one["name"]: one["value"] for one in self.plans()[-1].global_efficacy}
         self.assertEqual(4 * 3, headlines["vcpus_freed"])
+
+
+class MonthTest(EngineTestCase):
+    def test_only_servers_that_will_shrink_are_read_for_a_month_and_a_job_keeps_its_cpus(self):
+        servers = [server(name) for name in ("job", "idle", "advised")]
+        for one in servers[:2]:
+            one["metadata"] = {OPT_IN: "true"}
+        self.inventory = inventory([node("a")], servers)
+        steady, months = connection.telemetry().server_use, []
+
+        def server_use(servers, window):
+            use = steady(servers, window)
+            if window.samples * window.interval == 31 * 86400:
+                months.append([one.id for one in servers])
+                use.cpu[months[-1].index("job"), 100:112] = 4
+            return use
+
+        self.patch(connection, "telemetry", lambda: mock.Mock(server_use=server_use))
+        self.patch(rightsize, "with_flavors", lambda snapshot, *_: snapshot)
+        self.patch(connection, "cloud", mock.Mock())
+        self.create_audit("dsm_rightsize")
+
+        self.run_audit()
+
+        self.assertEqual([{"job", "idle"}], list(map(set, months)))
+        steps = [one.input_parameters for one in self.actions("dsm_resize")]
+        cut = {step["server"] for step in steps if step["vcpus"] < 4}
+        self.assertEqual({"idle", "advised"}, cut)

@@ -103,6 +103,9 @@ class Server(Record, kw_only=True, frozen=True):
     why_kept: Reason | None = None  # Why it may not be resized, shelved or moved cold.
     resize_opted_in: bool = False  # Otherwise a resize is only recommended.
     resize_confirmable: bool = False  # DSM began its resize, which ended well and is unconfirmed.
+    # The use that its size must cover by its last month, which its series may not reach back to.
+    month_cpus: Size = 0
+    month_memory_mb: Size = 0
     # It asks for what no API counts, such as huge pages, so Nova may refuse a host that suits it.
     needs_scheduler: bool = False
 

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+import numpy as np
+
 from dsm.core.model.flavor import Flavor
 from dsm.core.model.records import Server
 from dsm.core.model.snapshot import Snapshot
@@ -38,10 +40,11 @@ class _Size(NamedTuple):
 def advise(snapshot: Snapshot, parameters: RightsizeParameters) -> Iterator[Advice]:
     """Judge each server's CPU and memory apart, then find a size that it can really have."""
     use, (vcpus, memory_mb, _) = snapshot.server_use, snapshot.server_sizes
-    cpu = Need(CPU, use.cpu, vcpus, snapshot.interval, parameters)
-    memory = Need(
-        MEMORY, use.memory, memory_mb, snapshot.interval, parameters, kernel_share_mb(memory_mb)
-    )
+    month_cpus = np.array([server.month_cpus for server in snapshot.servers])
+    month_mb = np.array([server.month_memory_mb for server in snapshot.servers])
+    cpu = Need(CPU, use.cpu, vcpus, snapshot.interval, parameters, month_level=month_cpus)
+    unusable = kernel_share_mb(memory_mb)
+    memory = Need(MEMORY, use.memory, memory_mb, snapshot.interval, parameters, unusable, month_mb)
     cloud, sizes = CloudState(snapshot), _Sizes(snapshot)
     for n, server in enumerate(snapshot.servers):
         notes = _doubts(cpu.doubt(n), memory.doubt(n))

@@ -37,8 +37,12 @@ class Need:
         interval: float,
         parameters: RightsizeParameters,
         unusable: Floats | float = 0,
+        month_level: Floats | float = 0,
     ) -> None:
-        """`unusable` is the part of each size that its measured use can never reach."""
+        """`unusable` is the part of each size that its measured use can never reach.
+
+        `month_level` is from a longer history than `use`.
+        """
         # A guest that keeps no statistics may report 0, which no running system uses.
         zero_is_silence = rule is MEMORY and parameters.mode == "safe"
         self._history = history = History(use, interval, parameters, zero_is_silence)
@@ -52,7 +56,14 @@ class Need:
             enough = nearest if rule is CPU else np.ceil(self.peak)
             changes = self.is_known
         else:
-            enough = rule.margin * history.level(rule.burst_share)
+            level = history.level(rule.burst_share)
+            if parameters.history_hours is None:
+                month_level = np.minimum(month_level, sizes)  # It may have been larger then.
+                level, self.peak = (
+                    np.maximum(level, month_level),
+                    np.maximum(self.peak, month_level),
+                )
+            enough = rule.margin * level
             if rule is CPU:
                 enough = np.fmax(enough, latest(use)[0])  # A burst that is on may be a new job.
                 enough = np.ceil(np.maximum(enough, sizes / DEEPEST_CPU_CUT))
