@@ -152,6 +152,15 @@ class PrometheusTest(ReadsTheScene, unittest.TestCase):
     def source(self, **options):
         return source(url=self.server.url, **options)
 
+    def test_a_month_is_read_as_far_as_it_is_kept(self):
+        (cpu,) = self.source().server_use(servers("steady"), self.scene.window(31 * 288)).cpu
+        assert_allclose(cpu[-20:], 2)
+        self.assertTrue(np.isnan(cpu[:-25]).all())
+
+    def test_no_server_reads_above_its_vcpus(self):
+        small = [msgspec.structs.replace(one, vcpus=1) for one in servers("steady")]
+        assert_allclose(self.source().server_use(small, self.scene.window()).cpu, [[1] * 6])
+
     def test_a_meter_takes_one_query(self):
         source = self.source()
         with mock.patch.object(source, "_history", wraps=source._history) as query:
