@@ -7,6 +7,7 @@ import functools
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+import msgspec
 import numpy as np
 
 from dsm.core import groups
@@ -18,7 +19,20 @@ from dsm.core.model.snapshot import NO_HOST, Snapshot
 from dsm.core.model.usage import Floats, Indexes, Mask
 from dsm.core.reasons import Reason, Rule
 
-_Change = tuple[Any, Any, Any]  # A container, a key, and the value that it had.
+
+class Change(msgspec.Struct, gc=False):
+    """An item's earlier value. A large plan makes so many that tracking them would slow it."""
+
+    container: Any
+    key: Any
+    value: Any
+
+    def undo(self) -> "Change":
+        """Returns the change that would undo that in turn."""
+        present = self.container[self.key]
+        present = present.copy() if isinstance(present, np.ndarray) else present
+        self.container[self.key] = self.value
+        return Change(self.container, self.key, present)
 
 
 @dataclasses.dataclass
@@ -50,7 +64,7 @@ class Allocations:
                 self._groups[member].append(group)
         self._services = {member: one for one in snapshot.services for member in one.members}
         self._claims: dict[str, tuple[int, ...]] = collections.defaultdict(tuple)
-        self._journal: list[_Change] = []
+        self._journal: list[Change] = []
 
         running = [move for move in snapshot.migrations if move.status == "running"]
         self.migrating = {move.server for move in running}
@@ -183,23 +197,23 @@ class Allocations:
     def savepoint(self) -> int:
         return len(self._journal)
 
-    def roll_back(self, savepoint: int) -> list[_Change]:
+    def roll_back(self, savepoint: int) -> list[Change]:
         """Undo what has changed since. `roll_forward` takes the result, to do it again."""
-        undone = [_swap(change) for change in reversed(self._journal[savepoint:])]
+        undone = [change.undo() for change in reversed(self._journal[savepoint:])]
         del self._journal[savepoint:]
         return undone
 
-    def roll_forward(self, undone: list[_Change]) -> None:
-        self._journal += [_swap(change) for change in reversed(undone)]
+    def roll_forward(self, undone: list[Change]) -> None:
+        self._journal += [change.undo() for change in reversed(undone)]
 
     def assign(self, container: Any, key: Any, value: Any) -> None:
         """Set an item so that a trial can undo it."""
-        self._journal.append((container, key, container[key]))
+        self._journal.append(Change(container, key, container[key]))
         container[key] = value
 
     def add_to(self, matrix: Any, row: int, amounts: Any) -> None:
         before = matrix[row].copy()
-        self._journal.append((matrix, row, before))
+        self._journal.append(Change(matrix, row, before))
         matrix[row] = before + amounts
 
     @functools.cached_property
@@ -226,11 +240,3 @@ class Allocations:
             others = self.others(server, service.members)
             crowded = groups.crowds(service, others, source, hosts)
             yield Rule.CROWDS_SERVICE(service=service.name), crowded
-
-
-def _swap(change: _Change) -> _Change:
-    container, key, value = change
-    present = container[key]
-    present = present.copy() if isinstance(present, np.ndarray) else present
-    container[key] = value
-    return container, key, present

@@ -8,7 +8,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from dsm.core import headroom
-from dsm.core.allocations import Allocations
+from dsm.core.allocations import Allocations, Change
 from dsm.core.load.samples import CPU, MAX_AGE, MEMORY, Samples
 from dsm.core.model.plan import (
     Disable,
@@ -122,7 +122,7 @@ class CloudState(Allocations):
         `new_server` is what a start creates, if that is more than its service says.
         """
         index = self.snapshot.host_index
-        self._journal.append((self.plan.steps, slice(len(self.plan.steps), None), ()))
+        self._journal.append(Change(self.plan.steps, slice(len(self.plan.steps), None), ()))
         self.plan.add(step)
         match step:
             case Migrate():
