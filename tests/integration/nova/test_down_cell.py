@@ -50,7 +50,7 @@ class DownCellTest(AuditTestCase):
 
     def test_the_other_cell_is_still_relieved(self):
         spanning, local = self.cloud.group("anti-affinity"), self.cloud.group("anti-affinity")
-        stuck = self.heat("compute-1", group=spanning)
+        self.heat("compute-1", "stuck", group=spanning)
         free = self.heat("compute-2", group=local)
         self.cloud.boot("peer", "small", host="compute-3", group=local, cpu=0.1)
         self.add_down_cell(spanning)
@@ -64,7 +64,7 @@ class DownCellTest(AuditTestCase):
         self.assertEqual("compute-4", self.cloud.host_of(free))
         for reason in (
             Unread.CELL_DOWN(hosts=["far-1"]),
-            Unread.GROUP_SET_ASIDE(servers=[stuck]),
+            Unread.GROUP_SET_ASIDE(servers=["stuck"]),
             Fixed.GROUP_UNREAD(),
         ):
             self.assertIn(str(reason), self.notes(plan))
