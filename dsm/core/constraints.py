@@ -2,7 +2,7 @@
 
 import collections
 import functools
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -43,6 +43,10 @@ class Constraints:
             hosts = self._intersect(list(self._constraints(server)))
             hosts = self._eligible[key] = self._distinct.setdefault(hosts.tobytes(), hosts)
         return hosts
+
+    def eligible_sets(self, servers: Iterable[Server]) -> list[Indexes]:
+        """Each different set of hosts that some of the servers could run on."""
+        return list({id(hosts): hosts for hosts in map(self.eligible, servers)}.values())
 
     def refusals(self, server: Server, host: int) -> list[Reason]:
         constraints = self._constraints(server)

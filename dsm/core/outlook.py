@@ -8,6 +8,7 @@ from msgspec import Struct
 from dsm.core.capacity import Places
 from dsm.core.errors import InvalidInput
 from dsm.core.headroom import restart
+from dsm.core.load.moments import DAY_S
 from dsm.core.load.samples import CPU, MEMORY
 from dsm.core.model.records import Server
 from dsm.core.model.snapshot import NO_HOST
@@ -17,7 +18,6 @@ from dsm.core.reasons import Reason, Room
 from dsm.core.search import why_no_host
 from dsm.core.state import CloudState
 
-DAY_S = 86400
 LEAST_DAYS, MOST_DAYS = 6, 28  # Of history, for a trend.
 # The standard errors that a trend must clear. A week that begins with its weekend reaches 3.
 SIGNIFICANCE = 4

@@ -20,7 +20,7 @@ def find_pools(cloud: Allocations) -> list[Indexes]:
     )
     pool = np.arange(len(places))
     placed = (server for server in cloud.snapshot.servers if server.host)
-    for eligible in {id(e): e for e in map(cloud.constraints.eligible, placed)}.values():
+    for eligible in cloud.constraints.eligible_sets(placed):
         if len(joined := np.unique(pool[place[eligible]])) > 1:
             pool[np.isin(pool, joined)] = joined[0]
     members = collections.defaultdict(list)

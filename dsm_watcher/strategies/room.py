@@ -103,7 +103,7 @@ class MakeRoom(Strategy):
         return inventory.with_flavors(snapshot, connection.cloud().compute)
 
     def indicators(self, snapshot: Snapshot, plan: Plan) -> dict[str, float]:
-        codes = {getattr(note.reason, "code", None) for note in plan.notes}
+        codes = {note.reason.code for note in plan.notes}
         fit = Room.ROOM_ALREADY.code in codes or bool(plan.steps)
         return _costs(plan) | {"servers_fit": fit}
 

@@ -6,7 +6,6 @@ from dsm.core.reasons.base import Code
 class Room(Code):
     # Steps.
     TO_BE_EMPTIED = "It is to be emptied, so it must take no new server."
-    BACK_IN_SERVICE = "Its maintenance is over."
     POWERED_FOR_WORK = "It is to be worked on, and is switched off."
     EVACUATES = "{host} is being emptied."
     FREES_ROOM = "It helps to make room for {count} of {size}."

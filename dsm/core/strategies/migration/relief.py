@@ -125,9 +125,7 @@ def _choose(hot: HotHost, servers: Indexes, thresholds: Thresholds) -> tuple[int
 
 
 def _eligible(cloud: Planner, servers: Indexes) -> list[Indexes]:
-    """Each different set of hosts that some of the servers could run on."""
-    records = (cloud.snapshot.servers[server] for server in servers.tolist())
-    return list({id(hosts): hosts for hosts in map(cloud.constraints.eligible, records)}.values())
+    return cloud.constraints.eligible_sets(cloud.snapshot.servers[n] for n in servers.tolist())
 
 
 def _suitability(cloud: Planner, server: int, hosts: Indexes, pays: Mask) -> Floats | Mask:
