@@ -12,7 +12,6 @@ from dsm.core.allocations import Allocations, Change
 from dsm.core.load.samples import CPU, MAX_AGE, MEMORY, Samples
 from dsm.core.model.plan import (
     Disable,
-    Enable,
     Migrate,
     Park,
     Plan,
@@ -135,13 +134,13 @@ class CloudState(Allocations):
                 member = new_server or self._member(step)
                 self._arrive(step, member, index[step.host])
                 self.claim(member, index[step.host])
-            case Park() | Wake() | Disable() | Enable():
+            case Park() | Wake() | Disable():
                 host, parks = index[step.host], isinstance(step, Park)
                 traffic = self._traffic[host]
                 left = (number for number, _ in traffic.departures if parks)
                 step.after = sorted({*step.after, *traffic.gate, *left})
                 self.assign(self._traffic, host, traffic._replace(gate=(step.id,)))
-                self.assign(self.in_service, host, isinstance(step, Wake | Enable))
+                self.assign(self.in_service, host, isinstance(step, Wake))
                 self.assign(self.wakeable, host, parks)
                 self.assign(self.drained, host, isinstance(step, Disable))
         return step.id
@@ -238,10 +237,6 @@ class CloudState(Allocations):
                 record = snapshot.hosts[host]
                 if record.up or record.excluded or not record.enabled:
                     yield self.why_out_of_service(host)
-            case Enable() if not self.drained[index[step.host]]:
-                yield Rule.IS_NOT_DRAINED()
-            case Enable() if not snapshot.hosts[index[step.host]].up:
-                yield Rule.DOWN()
 
     def _why_in_use(self, host: int) -> Reason | None:
         if residents := self.residents[host]:

@@ -47,20 +47,15 @@ class Waking:
         return service, parking
 
 
-def check_undrain(service: Document) -> None:
-    if service["status"] == "enabled":
-        return
-    if Parking.of(service):
-        raise DsmError(Switch.NOT_RETURNED(host=service["host"], why=Rule.PARKED()))
-    if not is_drained(service):
-        raise taken_over(service)
-    if service["state"] != "up":
-        raise DsmError(Switch.NOT_RETURNED(host=service["host"], why=Rule.DOWN()))
-
-
 def undrain(cloud: Cloud, node: Node, timeout_s: float) -> None:
     service = cloud.compute.service(node.service["host"])
-    check_undrain(service)
+    if service["status"] != "enabled":
+        if Parking.of(service):
+            raise DsmError(Switch.NOT_RETURNED(host=service["host"], why=Rule.PARKED()))
+        if not is_drained(service):
+            raise taken_over(service)
+        if service["state"] != "up":
+            raise DsmError(Switch.NOT_RETURNED(host=service["host"], why=Rule.DOWN()))
     cloud.compute.enable(service)
     _await_scheduler(cloud, node, timeout_s)
 

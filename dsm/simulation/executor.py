@@ -13,7 +13,6 @@ from dsm.core import ordering
 from dsm.core.load.cost import move_costs
 from dsm.core.model.plan import (
     Disable,
-    Enable,
     Migrate,
     Park,
     Plan,
@@ -129,10 +128,9 @@ class Executor:
                 self._update_host(
                     step.host, enabled=on, parked=not on, up=True, powered_off=False, changed=now
                 )
-            case Disable() | Enable():
-                on = isinstance(step, Enable)
+            case Disable():
                 self.powered[self._cloud.host_index[step.host]] = True
-                self._update_host(step.host, enabled=on, drained=not on, parked=False, changed=now)
+                self._update_host(step.host, enabled=False, drained=True, parked=False, changed=now)
             case SetRatio():
                 self._update_host(step.host, **{f"{step.resource}_ratio": step.ratio})
             case Resize():

@@ -1,12 +1,11 @@
-"""Marks a host as drained, and takes the mark away."""
+"""Marks a host as drained."""
 
 from datetime import datetime, timezone
 
 from dsm.core.reasons import Rule, Switch
 from dsm.openstack.parking import Parking, drained_reason, power_traits
-from dsm.openstack.returning import check_undrain, undrain
 from dsm_watcher.actions.base import Skip
-from dsm_watcher.actions.host import HostAction, skipping
+from dsm_watcher.actions.host import HostAction
 from dsm_watcher.options import CONF
 
 
@@ -27,15 +26,3 @@ class Disable(HostAction):
         # An operator's reason stays, or `dsm undrain` could undo their decision.
         if service["status"] == "enabled" or Parking.of(service):
             self.cloud.compute.disable(service, drained_reason(datetime.now(timezone.utc)))
-
-
-class Enable(HostAction):
-    """Enables a host that DSM drained."""
-
-    def check(self) -> None:
-        self._node = self.node(self.step.host)
-        with skipping():
-            check_undrain(self._node.service)
-
-    def run(self) -> None:
-        undrain(self.cloud, self._node, CONF.dsm.wake_timeout)

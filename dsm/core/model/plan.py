@@ -54,12 +54,6 @@ class Disable(Step, kw_only=True, tag="disable"):
     host: str
 
 
-class Enable(Step, kw_only=True, tag="enable"):
-    """Return a drained host to service."""
-
-    host: str
-
-
 class Resize(Step, kw_only=True, tag="resize"):
     server: str
     vcpus: float

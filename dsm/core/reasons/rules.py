@@ -21,7 +21,6 @@ class Rule(Code):
     NOT_PARKED = "it is not parked"
     DISABLED = "it is disabled"
     IS_DRAINED = "it is drained for maintenance"
-    IS_NOT_DRAINED = "DSM has not drained it"
     DOWN = "it is down"
     EXCLUDED = "it is out of scope"
     NOT_EMPTY = "it holds {servers}"

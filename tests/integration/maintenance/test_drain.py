@@ -1,13 +1,8 @@
 """Drains that meet an obstacle."""
 
-from unittest import mock
-
 from dsm.core.reasons import Outcome
-from dsm.openstack.cloud import Cloud
 from dsm_sandbox.settings import like_hosts
 from dsm_sandbox.world import Fault
-from dsm_watcher.actions.base import Skip
-from dsm_watcher.actions.drain import Enable
 from tests.functional.maintenance import PARKED, MaintenanceTestCase
 from tests.functional.test_watcher_power import IronicTestCase
 
@@ -69,19 +64,13 @@ class DrainTest(MaintenanceTestCase, IronicTestCase):
         self.assertEqual(set(), self.disabled_hosts())
         self.assertEqual("up", self.cloud.services()["compute-2"]["state"])
 
-    def test_the_enable_action_returns_only_a_drained_host(self):
+    def test_undrain_returns_only_a_drained_host(self):
         self.disable("compute-1", "Drained by DSM at 2026-01-01T00:00:00Z")
         self.disable("compute-2", PARKED)
 
-        def enable(host):
-            action = Enable(config=None)
-            action.input_parameters = {"host": host}
-            with mock.patch.object(Enable, "cloud", Cloud.connect(self.cloud.session)):
-                action.check()
-                action.run()
+        self.dsm_says("undrain", "compute-1")
+        self.dsm_says("undrain", "compute-2", status=1)
 
-        enable("compute-1")
-        self.assertRaises(Skip, enable, "compute-2")
         self.assertEqual({"compute-2"}, self.disabled_hosts())
 
     def test_bad_input_is_named(self):
