@@ -1,6 +1,6 @@
 """Every reason that DSM gives, and the one place where each is worded."""
 
-from dsm.core.reasons.actions import Outcome
+from dsm.core.reasons.actions import Lasting, Outcome, Recording
 from dsm.core.reasons.base import Code, Reason
 from dsm.core.reasons.cloud import Fixed, Switch, Unread
 from dsm.core.reasons.containers import Container
@@ -17,10 +17,12 @@ __all__ = [
     "Container",
     "Fixed",
     "Held",
+    "Lasting",
     "Move",
     "Outcome",
     "Placing",
     "Reason",
+    "Recording",
     "Room",
     "Rule",
     "Scaling",

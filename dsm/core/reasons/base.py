@@ -30,8 +30,12 @@ class Code(enum.Enum):
 
     def __init__(self, wording: str) -> None:
         self.code = self.name.lower()
-        if WORDINGS.setdefault(self.code, wording) != wording:
+        if self.code in WORDINGS:
             raise ValueError(f"Two reasons have the code {self.code}.")
+        for other in type(self):  # Enum would make it an alias, with the other's code.
+            if other.value == wording:
+                raise ValueError(f"Reasons {other.code} and {self.code} have the same wording.")
+        WORDINGS[self.code] = wording
 
     def __call__(self, **details: Any) -> Reason:
         return Reason(self.code, details)
