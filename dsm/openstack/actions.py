@@ -11,8 +11,7 @@ from msgspec.structs import replace
 
 from dsm.core.model.activity import Activity, Status
 from dsm.core.model.records import Migration
-from dsm.core.reasons import Outcome, Reason, Room
-from dsm.core.reasons.actions import Lasting
+from dsm.core.reasons import Lasting, Outcome, Reason, Room
 from dsm.openstack.api import parse_time
 from dsm.openstack.compute import Compute
 from dsm.openstack.inventory import Inventory

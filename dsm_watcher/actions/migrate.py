@@ -10,8 +10,7 @@ from oslo_log import log
 
 from dsm.core.load.samples import MAX_AGE
 from dsm.core.model import plan
-from dsm.core.reasons import Outcome, Reason, Rule
-from dsm.core.reasons.actions import Lasting
+from dsm.core.reasons import Lasting, Outcome, Reason, Rule
 from dsm.core.state import CloudState
 from dsm.openstack.actions import codes, remember
 from dsm.openstack.api import NotFound

@@ -17,7 +17,7 @@ from dsm.core.errors import InvalidInput
 from dsm.core.model.plan import Note, Plan, Step
 from dsm.core.model.snapshot import Snapshot
 from dsm.core.parameters import Parameters
-from dsm.core.reasons.actions import Recording
+from dsm.core.reasons import Recording
 from dsm.core.strategies import STRATEGIES
 from dsm.core.tuning import WINDOW
 from dsm.openstack.actions import moves_made, remember

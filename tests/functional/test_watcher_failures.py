@@ -1,7 +1,6 @@
 """The cloud changes and fails between an audit and the end of its plan."""
 
-from dsm.core.reasons import Rule
-from dsm.core.reasons.actions import Lasting, Outcome
+from dsm.core.reasons import Lasting, Outcome, Rule
 from dsm_sandbox.processes import wait_for
 from dsm_sandbox.world import Fault
 from tests.functional.audits import EAGER, AuditTestCase

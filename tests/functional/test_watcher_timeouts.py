@@ -1,6 +1,6 @@
 """Steps that would never end, and so would block every audit."""
 
-from dsm.core.reasons.actions import Lasting, Outcome
+from dsm.core.reasons import Lasting, Outcome
 from dsm_sandbox.world import Fault
 from tests.functional.test_watcher_power import IronicTestCase
 

@@ -13,8 +13,7 @@ from watcher.applier.rpcapi import ApplierAPI
 
 from dsm.core.errors import DsmError
 from dsm.core.model.plan import Note
-from dsm.core.reasons import Move, Rule
-from dsm.core.reasons.actions import Lasting, Outcome
+from dsm.core.reasons import Lasting, Move, Outcome, Rule
 from dsm_watcher import status
 from dsm_watcher.actions.note import as_input
 from tests.unit.clouds import Cloud
