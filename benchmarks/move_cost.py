@@ -13,7 +13,7 @@ from dsm import telemetry
 from dsm.cli import live
 from dsm.core.load.cost import move_costs
 from dsm.core.load.samples import Samples
-from dsm.openstack.inventory import take_snapshot
+from dsm.openstack.inventory import read_inventory
 from dsm.telemetry.base import Window
 from dsm_sandbox.sandbox import Sandbox
 from dsm_sandbox.settings import AUDIT_INTERVAL_S, Settings
@@ -33,8 +33,9 @@ def forecast(sandbox, server):
     conf = live.read_config(sandbox.folder / "etc" / "watcher.conf")
     cloud = live.connect(None, conf)
     source = telemetry.load_with_history(conf, cloud.compute.session)
+    inventory = read_inventory(cloud, live.inventory_settings(conf))
     window = Window(datetime.now(timezone.utc), AUDIT_INTERVAL_S, 4)
-    snapshot = take_snapshot(cloud, source, window, live.inventory_settings(conf))
+    snapshot = inventory.measure(source, window)
     index, costs = snapshot.server_index[server], move_costs(snapshot, Samples(snapshot))
     return snapshot.resident[index, -1], costs.copied_mb[index], costs.seconds[index]
 

@@ -16,8 +16,9 @@ from dsm.openstack import pause
 from dsm.openstack.actions import as_activity, moves_made
 from dsm.openstack.api import NotFound
 from dsm.openstack.compute import Compute
+from dsm.openstack.options import decision_settings
 from dsm.openstack.servers import HOST
-from dsm_watcher import history, options
+from dsm_watcher import history
 from dsm_watcher.options import CONF
 
 LOG = log.getLogger(__name__)
@@ -39,7 +40,7 @@ def why_held(compute: Compute, action_type: str, step: dict[str, Any]) -> Reason
     others = history.underway(history.State.ONGOING)
     if activity.destination:
         others += moves_made(history.recent_actions(now, limits.HOUR))
-    settings = options.settings(Settings(moves_per_hour=step.get("moves_per_hour")))
+    settings = decision_settings(CONF.dsm, Settings(moves_per_hour=step.get("moves_per_hour")))
     judge = limits.Limits(now, settings, pause.pauses_of(aggregates), others, names, shares={})
     return judge.why_held(activity) or _why_stopped(step.get("audit"))
 

@@ -10,9 +10,9 @@ from keystoneauth1 import loading
 from watcher.conf.clients_auth import WATCHER_CLIENTS_AUTH
 
 import dsm.telemetry
+from dsm.openstack.cache import ListCache
 from dsm.openstack.cloud import Cloud, Images, Network, Volumes
 from dsm.openstack.compute import Compute
-from dsm.openstack.mirror import Mirror
 from dsm.openstack.placement import Placement
 from dsm.openstack.power import Ironic
 from dsm.telemetry.base import Telemetry
@@ -44,8 +44,8 @@ def ironic() -> Ironic:
 
 
 @functools.cache
-def mirror() -> Mirror:
-    return Mirror(cloud().compute)
+def list_cache() -> ListCache:
+    return ListCache(cloud().compute)
 
 
 @functools.cache

@@ -9,13 +9,13 @@ from watcher.common import context
 
 from dsm.core.model.activity import Activity
 from dsm.openstack.actions import NOTE, as_activity
-from dsm.openstack.inventory import MEMORY
+from dsm.openstack.inventory import LOOKBACK
 
 objects.register_all()
 State = objects.action.State
 
 
-def recent_actions(now: datetime, within: timedelta = MEMORY) -> list[Any]:
+def recent_actions(now: datetime, within: timedelta = LOOKBACK) -> list[Any]:
     """Those that have ended, oldest first."""
     filters = {
         "updated_at__gt": (now - within).replace(tzinfo=None),

@@ -3,7 +3,6 @@
 from oslo_config import cfg
 
 from dsm.core.limits import LEAST_MOVES, MOVES_PER_SERVER
-from dsm.core.model.records import Settings
 from dsm.openstack import options as inventory_options
 from dsm.telemetry.options import SAMPLE_INTERVAL
 
@@ -131,10 +130,6 @@ OPTIONS = [
         "something. As many again are kept of runs that did not, one for each audit.",
     ),
 ]
-
-
-def settings(defaults: Settings) -> Settings:
-    return inventory_options.decision_settings(CONF.dsm, defaults)
 
 
 def list_opts() -> list[tuple[str, list[cfg.Opt]]]:

@@ -18,9 +18,9 @@ from dsm.core.errors import DsmError, InvalidInput, Unavailable
 from dsm.core.load.samples import MAX_AGE
 from dsm.core.model.usage import Usage
 from dsm.openstack import actions, audits
+from dsm.openstack.cache import ListCache
 from dsm.openstack.cloud import Cloud
 from dsm.openstack.inventory import Inventory, read_inventory
-from dsm.openstack.mirror import Mirror
 from dsm.openstack.pause import read_pauses
 from dsm.openstack.watcher import Watcher
 from dsm.report import metrics
@@ -104,8 +104,8 @@ class Readings(Collector):
 class Sources:
     def __init__(self, cloud: Cloud, conf: cfg.ConfigOpts) -> None:
         self._cloud, self._watcher = cloud, cloud.beside_nova(Watcher)
-        settings, mirror = live.inventory_settings(conf), Mirror(cloud.compute)
-        self._read_inventory = functools.partial(read_inventory, cloud, settings, mirror=mirror)
+        settings, cache = live.inventory_settings(conf), ListCache(cloud.compute)
+        self._read_inventory = functools.partial(read_inventory, cloud, settings, cache=cache)
         self._inventory: Inventory | None = None
         self._telemetry = telemetry.load_with_history(conf, cloud.compute.session)
         self._interval = live.audit_options(conf).sample_interval
@@ -140,7 +140,7 @@ class Sources:
             raise Unavailable("The hosts are not known.")
         window = self._window()
         use = self._telemetry.host_use(cloud.hosts, window)
-        return metrics.of_samples(cloud.snapshot(window, use, Usage.unmeasured(len(cloud.servers))))
+        return metrics.of_samples(cloud.snapshot(window, use))
 
     def _window(self) -> Window:
         return Window(datetime.now(timezone.utc), self._interval, MAX_AGE + 1)

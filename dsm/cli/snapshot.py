@@ -10,7 +10,6 @@ from typing import Any
 
 import click
 import msgspec
-from msgspec.structs import replace
 from oslo_config import cfg
 from rich.console import Console
 
@@ -20,7 +19,6 @@ from dsm.cli import live
 from dsm.cli.anonymize import anonymized
 from dsm.cli.common import Amount, json_option, print_json
 from dsm.cli.extras import with_project_names, with_scaled_services
-from dsm.core import limits
 from dsm.core.errors import DsmError, InvalidInput
 from dsm.core.load import samples as history
 from dsm.core.model.snapshot import Snapshot
@@ -29,8 +27,7 @@ from dsm.core.strategies import STRATEGIES
 from dsm.core.wording import printable
 from dsm.openstack import actions
 from dsm.openstack.cloud import Cloud
-from dsm.openstack.inventory import MEMORY, read_inventory
-from dsm.openstack.options import decision_settings
+from dsm.openstack.inventory import LOOKBACK, read_inventory
 from dsm.openstack.watcher import Watcher
 from dsm.report.files import blaming
 from dsm.telemetry.base import Telemetry, Window
@@ -102,20 +99,13 @@ def _as_an_audit_sees_it(
     inventory = read_inventory(cloud, live.inventory_settings(conf))
     now, ended = datetime.now(timezone.utc), []
     with contextlib.suppress(DsmError):  # There may be no Watcher yet. A later note says so.
-        ended = actions.ended_since(cloud.beside_nova(Watcher), now - MEMORY)
+        ended = actions.ended_since(cloud.beside_nova(Watcher), now - LOOKBACK)
     actions.remember(inventory, ended, now)
     taken = inventory.measure(source, window._replace(end=now))
     taken = inventory.with_flavors(taken, cloud.compute)
     if not conf.config_file:  # Then the audits' limits are unknown.
         return taken
-    budget = replace(
-        taken.settings, moves_per_hour=limits.default_moves_per_hour(len(taken.servers))
-    )
-    return dataclasses.replace(
-        taken,
-        settings=decision_settings(live.audit_options(conf), budget),
-        activities=[move for move in actions.moves_made(ended) if now - move.time < limits.HOUR],
-    )
+    return actions.with_limits(taken, live.audit_options(conf), ended)
 
 
 def _write(file: Path, taken: Snapshot, anonymize: bool) -> None:

@@ -1,5 +1,6 @@
 """DSM's steps as Watcher records them, and what only that record remembers."""
 
+import dataclasses
 import itertools
 import re
 from collections.abc import Iterable, Iterator, Mapping
@@ -9,12 +10,15 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
+from dsm.core import limits
 from dsm.core.model.activity import Activity, Status
 from dsm.core.model.records import Migration
+from dsm.core.model.snapshot import Snapshot
 from dsm.core.reasons import Lasting, Outcome, Reason, Room
 from dsm.openstack.api import parse_time
 from dsm.openstack.compute import Compute
 from dsm.openstack.inventory import Inventory
+from dsm.openstack.options import decision_settings
 from dsm.openstack.watcher import Watcher
 
 NOTE = "dsm_note"
@@ -125,6 +129,16 @@ def moves_made(actions: Iterable[Any]) -> list[Activity]:
             move = as_activity(action.action_type, action.input_parameters, time)
             moves.append(replace(move, status=failure if found else "completed"))
     return moves
+
+
+def with_limits(
+    snapshot: Snapshot, section: Any, ended: Iterable[Any], underway: Iterable[Activity] = ()
+) -> Snapshot:
+    """Add the options of watcher.conf's `[dsm]` section, and the steps that count against them."""
+    budget = limits.default_moves_per_hour(len(snapshot.servers))
+    settings = decision_settings(section, replace(snapshot.settings, moves_per_hour=budget))
+    made = [move for move in moves_made(ended) if snapshot.time - move.time < limits.HOUR]
+    return dataclasses.replace(snapshot, settings=settings, activities=[*made, *underway])
 
 
 def as_activity(action_type: str, step: Mapping[str, Any], time: datetime) -> Activity:

@@ -19,13 +19,13 @@ from dsm.core.reasons import Fixed, Unread
 from dsm.openstack.aggregates import Aggregates
 from dsm.openstack.api import Document
 from dsm.openstack.blends import correct_for_migrations
+from dsm.openstack.cache import ListCache
 from dsm.openstack.cloud import Cloud
 from dsm.openstack.compute import Compute, Services
 from dsm.openstack.flavors import with_flavors
 from dsm.openstack.groups import Groups, read_groups
 from dsm.openstack.hosts import as_hosts
 from dsm.openstack.migrations import as_migrations
-from dsm.openstack.mirror import Mirror
 from dsm.openstack.nodes import Node, read_nodes
 from dsm.openstack.pause import read_pauses
 from dsm.openstack.residents import Residents
@@ -33,8 +33,8 @@ from dsm.openstack.servers import HOST, failed_boot, set_aside
 from dsm.telemetry.base import Telemetry, Window
 from dsm.telemetry.cpusets import less_pinned_use
 
-# The longest that a server or host can be told to rest, and so the least that is remembered.
-MEMORY = timedelta(hours=12)
+# The longest that a server or host can be in cooldown, and so how far back moves are read.
+LOOKBACK = timedelta(hours=12)
 RESIDENT_S = 3600  # What a server holds now matters, and not what it held yesterday.
 
 
@@ -52,14 +52,17 @@ class Inventory:
     notes: list[Note] = dataclasses.field(default_factory=list)
     pauses: list[Pause] = dataclasses.field(default_factory=list)
 
-    def snapshot(self, window: Window, host_use: Usage, server_use: Usage) -> Snapshot:
+    def snapshot(
+        self, window: Window, host_use: Usage | None = None, server_use: Usage | None = None
+    ) -> Snapshot:
+        """Use that is not given is unmeasured."""
         return Snapshot(
             time=window.end,
             interval=window.interval,
             hosts=self.hosts,
             servers=self.servers,
-            host_use=host_use,
-            server_use=server_use,
+            host_use=host_use or Usage.unmeasured(len(self.hosts)),
+            server_use=server_use or Usage.unmeasured(len(self.servers)),
             groups=self.groups,
             migrations=self.migrations,
             failed_boots=[*filter(None, map(failed_boot, self.documents.values()))],
@@ -85,31 +88,27 @@ class Inventory:
         return dataclasses.replace(snapshot, flavors=flavors)
 
 
-def take_snapshot(cloud: Cloud, telemetry: Telemetry, window: Window, settings: Any) -> Snapshot:
-    """All that a strategy could ask for, with the window moved up to when the cloud was read.
+def read_inventory(
+    cloud: Cloud,
+    settings: Any,
+    hosts: Collection[str] | None = None,
+    cache: ListCache | None = None,
+) -> Inventory:
+    """The whole cloud, sooner with a cache, or only the named hosts and the servers on them.
 
     `settings` is what `dsm.openstack.options.register` returns.
     """
-    inventory = read_inventory(cloud, settings)
-    snapshot = inventory.measure(telemetry, window._replace(end=datetime.now(timezone.utc)))
-    return inventory.with_flavors(snapshot, cloud.compute)
-
-
-def read_inventory(
-    cloud: Cloud, settings: Any, hosts: Collection[str] | None = None, mirror: Mirror | None = None
-) -> Inventory:
-    """The whole cloud, sooner with a mirror, or only the named hosts and the servers on them."""
     compute = cloud.compute
     services = compute.all_services()
     with ThreadPoolExecutor() as pool:
-        reading_nodes = pool.submit(read_nodes, cloud, hosts, mirror, services)
+        reading_nodes = pool.submit(read_nodes, cloud, hosts, cache, services)
         reading_pauses = pool.submit(read_pauses, compute)
         reading_flavors = pool.submit(compute.flavors)
         if hosts is None:
-            listed = mirror.servers(services.shown) if mirror else compute.servers()
+            listed = cache.servers(services.shown) if cache else compute.servers()
         else:
             listed = [server for host in hosts for server in compute.servers(host=host)]
-        moves = compute.migrations(datetime.now(timezone.utc) - MEMORY)
+        moves = compute.migrations(datetime.now(timezone.utc) - LOOKBACK)
         nodes = reading_nodes.result()
         documents = {s["id"]: s for s in listed if s[HOST] in nodes or not s[HOST]}
         reading_groups = pool.submit(read_groups, compute, documents, bool(services.in_down_cells))
@@ -118,7 +117,7 @@ def read_inventory(
             offered=(flavor.get("extra_specs", {}) for flavor in reading_flavors.result()),
             in_use=(server["flavor"].get("extra_specs", {}) for server in documents.values()),
         )
-        residents = Residents(cloud, documents.values(), mirror)
+        residents = Residents(cloud, documents.values(), cache)
         servers = residents.on(nodes, aggregates, settings.shared_storage)
         groups = reading_groups.result()
 

@@ -5,9 +5,9 @@ from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 from dsm.openstack.api import Document
+from dsm.openstack.cache import ListCache
 from dsm.openstack.cloud import Cloud
 from dsm.openstack.compute import Services
-from dsm.openstack.mirror import Mirror
 from dsm.openstack.placement import Placement, Provider, Resource
 
 # A node with no disk of its own draws on a sharing provider, which is the same for its peers.
@@ -30,7 +30,7 @@ class Node(NamedTuple):
 def read_nodes(
     cloud: Cloud,
     hosts: Collection[str] | None = None,
-    mirror: Mirror | None = None,
+    cache: ListCache | None = None,
     services: Services | None = None,
 ) -> dict[str, Node]:
     """By host name. Bare metal, and any other service with several nodes, is left out."""
@@ -38,7 +38,7 @@ def read_nodes(
     if in_down_cells:
         listed = _from_placement(cloud.placement, shown.keys() & (hosts or shown))
     else:
-        listed = mirror.hypervisors(shown.values()) if mirror else cloud.compute.hypervisors(hosts)
+        listed = cache.hypervisors(shown.values()) if cache else cloud.compute.hypervisors(hosts)
     hypervisors = collections.defaultdict(list)
     for hypervisor in listed:
         hypervisors[hypervisor["service"]["host"]].append(hypervisor)

@@ -10,16 +10,16 @@ from dsm.core.pools import OWN_TRAITS
 from dsm.core.reasons import Unread
 from dsm.openstack.aggregates import Aggregates
 from dsm.openstack.api import Document
+from dsm.openstack.cache import ListCache
 from dsm.openstack.cloud import Cloud, Volume
 from dsm.openstack.flavors import flavor_of
-from dsm.openstack.mirror import Mirror
 from dsm.openstack.nodes import Node
 from dsm.openstack.servers import HOST, as_server, image_properties, root_volume, volume_ids
 
 
 class Residents:
     def __init__(
-        self, cloud: Cloud, documents: Collection[Document], mirror: Mirror | None = None
+        self, cloud: Cloud, documents: Collection[Document], cache: ListCache | None = None
     ) -> None:
         self._placement, self._documents = cloud.placement, documents
         self._images = cloud.images.find({d["image"]["id"] for d in documents if d["image"]})
@@ -27,7 +27,7 @@ class Residents:
         wanted, cause = {volume for one in documents for volume in volume_ids(one)}, ""
         try:
             cinder = cloud.volumes
-            self._volumes = mirror.volumes(cinder, wanted) if mirror else cinder.find(wanted)
+            self._volumes = cache.volumes(cinder, wanted) if cache else cinder.find(wanted)
         except DsmError as error:  # The servers without volumes can still be moved.
             cause = str(error)
         missing = wanted - self._volumes.keys()

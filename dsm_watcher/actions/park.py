@@ -7,7 +7,6 @@ from msgspec.structs import replace
 
 from dsm.core.errors import DsmError
 from dsm.core.model import plan
-from dsm.core.model.usage import Usage
 from dsm.core.reasons import Reason, Rule, Switch
 from dsm.core.state import CloudState
 from dsm.openstack.api import Document
@@ -82,14 +81,13 @@ class Park(Action):
         if not cloud.compute.servers(host=host):
             usages = cloud.placement.usages
             wait_for(lambda: not any(usages(self._provider).values()), RELEASE_PATIENCE_S)
-        inventory = read_inventory(cloud, CONF.dsm_inventory, mirror=connection.mirror())
+        inventory = read_inventory(cloud, CONF.dsm_inventory, cache=connection.list_cache())
         inventory.hosts = [
             replace(one, enabled=True, parked=False) if one.name == host else one
             for one in inventory.hosts
         ]
         window = Window(datetime.now(timezone.utc), CONF.dsm.sample_interval, 0)
-        unmeasured = (Usage.unmeasured(len(one)) for one in (inventory.hosts, inventory.servers))
         step = plan.Park(
             host=host, spare_hosts=self.step.spare_hosts, reason=Rule.STATED(text=self.step.reason)
         )
-        return next(iter(CloudState(inventory.snapshot(window, *unmeasured)).check(step)), None)
+        return next(iter(CloudState(inventory.snapshot(window)).check(step)), None)

@@ -1,17 +1,14 @@
 """What every DSM strategy does in an audit: take a snapshot, decide, and hand over the steps."""
 
 import abc
-import dataclasses
 import math
 from datetime import datetime, timezone
 from typing import Any
 
-from msgspec.structs import replace
 from oslo_log import log
 from watcher import objects
 from watcher.decision_engine.strategy.strategies.base import BaseStrategy
 
-from dsm.core import limits
 from dsm.core.enforcement import as_activity, restricted
 from dsm.core.errors import InvalidInput
 from dsm.core.model.plan import Note, Plan, Step
@@ -20,12 +17,12 @@ from dsm.core.parameters import Parameters
 from dsm.core.reasons import Recording
 from dsm.core.strategies import STRATEGIES
 from dsm.core.tuning import WINDOW
-from dsm.openstack.actions import moves_made, remember
+from dsm.openstack.actions import remember, with_limits
 from dsm.openstack.inventory import Inventory, read_inventory
 from dsm.openstack.scaling import declared
 from dsm.openstack.scope import Scope
 from dsm.telemetry.base import Window
-from dsm_watcher import connection, history, options, recording, status
+from dsm_watcher import connection, history, recording, status
 from dsm_watcher.actions.note import as_input
 from dsm_watcher.goal import Goal
 from dsm_watcher.options import CONF
@@ -44,7 +41,7 @@ class Strategy(BaseStrategy):
     GOAL: type[Goal]  # The strategy takes its goal's name.
     CORE: str  # Its name in `dsm.core.strategies`.
     # Far quicker on a large cloud, but tags and removed metadata keys may be an hour out of date.
-    MIRRORED = False
+    CACHES_LISTS = False
 
     parameters: Any  # The audit's, as a `parameter_type()`.
 
@@ -136,17 +133,14 @@ class Strategy(BaseStrategy):
     def _solve(self) -> Snapshot:
         # Before the cloud is read, or a move that ends meanwhile would be seen in neither.
         underway = history.underway(history.State.PENDING, history.State.ONGOING)
-        mirror = connection.mirror() if self.MIRRORED else None
-        inventory = read_inventory(connection.cloud(), CONF.dsm_inventory, mirror=mirror)
+        cache = connection.list_cache() if self.CACHES_LISTS else None
+        inventory = read_inventory(connection.cloud(), CONF.dsm_inventory, cache=cache)
         now = datetime.now(timezone.utc)
         ended = history.recent_actions(now)
         remember(inventory, ended, now)
         Scope(self.audit_scope).apply(inventory)
         snapshot = self.with_services(self.observe(inventory, self.window(now)), inventory)
-        made = [move for move in moves_made(ended) if now - move.time < limits.HOUR]
-        budget = limits.default_moves_per_hour(len(snapshot.servers))
-        settings = options.settings(replace(snapshot.settings, moves_per_hour=budget))
-        snapshot = dataclasses.replace(snapshot, settings=settings, activities=[*made, *underway])
+        snapshot = with_limits(snapshot, CONF.dsm, ended, underway)
         plan = self.decide(snapshot)
         notes = self._record(snapshot, plan) + plan.notes
         # `add_action` compares each action with all the others, and has no place for `after`.

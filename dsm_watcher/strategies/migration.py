@@ -39,7 +39,7 @@ class Balance(Strategy):
 
     GOAL: type[Goal] = BalanceGoal
     CORE = "balance"
-    MIRRORED = True
+    CACHES_LISTS = True
 
     def indicators(self, snapshot: Snapshot, plan: Plan) -> dict[str, float]:
         figures = before_and_after(snapshot, plan, Thresholds.of(self.parameters))

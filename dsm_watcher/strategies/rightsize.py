@@ -10,7 +10,6 @@ from msgspec.structs import replace
 from dsm.core.model.plan import Plan, Resize, Step
 from dsm.core.model.records import Server
 from dsm.core.model.snapshot import Snapshot
-from dsm.core.model.usage import Usage
 from dsm.core.strategies.rightsize import month
 from dsm.core.strategies.rightsize.gains import gains
 from dsm.core.strategies.rightsize.resize import Peers
@@ -53,14 +52,13 @@ class Rightsize(Strategy):
     def observe(self, inventory: Inventory, window: Window) -> Snapshot:
         if self.parameters.method == "reclaim":
             return inventory.measure(connection.telemetry(), window)
-        hosts, servers = (Usage.unmeasured(len(x)) for x in (inventory.hosts, inventory.servers))
         if self.parameters.method == "restore":  # The way back must work without telemetry.
-            return inventory.snapshot(window, hosts, servers)
+            return inventory.snapshot(window)
 
         self._documents = inventory.documents
         inventory.servers = list(map(self._with_consent, inventory.servers))
-        servers = connection.telemetry().server_use(inventory.servers, window)
-        snapshot = inventory.snapshot(window, hosts, servers)
+        use = connection.telemetry().server_use(inventory.servers, window)
+        snapshot = inventory.snapshot(window, server_use=use)
         self._peers = Peers(snapshot)
         snapshot = with_flavors(snapshot, inventory.documents, connection.cloud().compute)
         if shrinking := month.about_to_shrink(snapshot, self.core_parameters):

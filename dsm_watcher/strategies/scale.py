@@ -52,7 +52,7 @@ class Scale(Strategy):
 
     GOAL = ScaleGoal
     CORE = "scale"
-    MIRRORED = True  # The members themselves are read afresh.
+    CACHES_LISTS = True  # The members themselves are read afresh.
 
     @classmethod
     def parameter_type(cls) -> type[AuditParameters]:

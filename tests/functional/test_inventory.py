@@ -9,9 +9,9 @@ from dsm.core.errors import Unavailable
 from dsm.core.reasons import Unread
 from dsm.openstack import compute, options, placement
 from dsm.openstack.api import Api, NotFound, Refused
+from dsm.openstack.cache import ListCache
 from dsm.openstack.cloud import Cloud
 from dsm.openstack.inventory import read_inventory, read_server
-from dsm.openstack.mirror import Mirror
 from dsm_sandbox.processes import wait_for
 from tests.functional.audits import AuditTestCase
 
@@ -57,17 +57,17 @@ class InventoryTest(AuditTestCase):
         moved = {move["instance_uuid"] for move in nova.migrations(began, limit=1)}
         self.assertEqual(servers, moved)
 
-    def test_the_mirror_follows_nova(self):
-        mirror = Mirror(self.apis.compute)
+    def test_the_cache_follows_nova(self):
+        cache = ListCache(self.apis.compute)
         kept, deleted = self.cloud.boot("kept"), self.cloud.boot("deleted")
-        self.assertTrue(all(server.movable for server in self.read(mirror=mirror).servers))
+        self.assertTrue(all(server.movable for server in self.read(cache=cache).servers))
 
         self.cloud.compute.delete(f"/servers/{deleted}")
         self.cloud.compute.post(f"/servers/{kept}/metadata", json={"metadata": {"optimize": "no"}})
         new = self.cloud.boot("new")
         wait_for(lambda: len(self.cloud.servers()) == 2, "the server to go")
 
-        servers = self.read(mirror=mirror).servers
+        servers = self.read(cache=cache).servers
         self.assertEqual({kept: False, new: True}, {s.id: s.movable for s in servers})
         self.assertEqual(self.read().servers, servers)
 

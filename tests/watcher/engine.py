@@ -69,7 +69,7 @@ class EngineTestCase(unittest.TestCase):
         self.inventory = inventory([node("a"), node("b")], [server(f"s{n}") for n in range(4)])
         self.load = SteadyLoad(self.inventory.servers)
         self.patch(base, "read_inventory", self._read)
-        for name, value in (("telemetry", self.load), ("cloud", None), ("mirror", None)):
+        for name, value in (("telemetry", self.load), ("cloud", None), ("list_cache", None)):
             self.patch(connection, name, lambda value=value: value)
         self.addCleanup(self._forget_actions)
 

@@ -3,7 +3,6 @@
 from datetime import datetime, timezone
 
 from dsm.cli.checks.finding import Finding
-from dsm.core.model.usage import Usage
 from dsm.core.outlook import hosts_without_destination
 from dsm.core.state import CloudState
 from dsm.core.wording import some
@@ -12,8 +11,7 @@ from dsm.telemetry.base import Window
 
 
 def check_destinations(inventory: Inventory) -> Finding:
-    no_use = (Usage.unmeasured(len(records)) for records in (inventory.hosts, inventory.servers))
-    snapshot = inventory.snapshot(Window(datetime.now(timezone.utc), 300, 1), *no_use)
+    snapshot = inventory.snapshot(Window(datetime.now(timezone.utc), 300, 1))
     if not (stuck := hosts_without_destination(CloudState(snapshot))):
         return Finding("ok", "destinations", "Every host has another that its servers may go to.")
     hosts = some([f"{host} ({why})" for host, why in stuck.items()])

@@ -18,7 +18,7 @@ _NEVER = datetime.min.replace(tzinfo=timezone.utc)
 _GONE = ("DELETED", "SOFT_DELETED")
 
 
-class Mirror:
+class ListCache:
     """Nova spends 5 ms on each server and hypervisor that it lists. Callers share the documents."""
 
     def __init__(self, compute: Compute) -> None:
