@@ -22,7 +22,7 @@ class Sizing(Code):
     # Why a server keeps its size.
     NOT_RESIZABLE = "it is marked not resizable"
     SIZED_BY_SERVICE = "it is a member of {service}, whose service_rate holds only at this size"
-    NO_HOST_THAT_LARGE = "no host is that large"
+    NO_HOST_THAT_LARGE = "no host that it may run on is that large"
     FLAVOR_UNKNOWN = "its flavor is not known"
     FLAVOR_NOT_ALLOCATED = "its allocation is not the size of its flavor"
     NO_CLOSER_FLAVOR = "its project has no closer flavor with the same extra specs and disks"

@@ -10,7 +10,7 @@ from dsm.core.reasons import Fixed, Sizing
 from dsm.core.strategies.rightsize.gains import gains
 from dsm.core.strategies.rightsize.parameters import RightsizeParameters
 from dsm.core.strategies.rightsize.resize import Peers, why_out_of_place
-from tests.unit.sizing.clouds import WEEK, cloud, flavor, rightsize, server
+from tests.unit.sizing.clouds import WEEK, cloud, flavor, host, rightsize, server
 
 
 def size(one, interval=300, **parameters):
@@ -104,6 +104,15 @@ class SizeTest(unittest.TestCase):
         plan = rightsize(cloud(server(cpu=32, vcpus=32, memory=8000)))
         self.assertEqual([], plan.steps)
         self.assertEqual(Sizing.NO_HOST_THAT_LARGE(), why(plan))
+
+    def test_nothing_grows_for_a_host_that_it_may_not_run_on(self):
+        starved = server(cpu=32, vcpus=32, memory=8000, zone="near", flavor="own")
+        flavors = [flavor("own", 32, 16384), flavor("large", 64, 16384)]
+        for zone, steps in (("near", 1), ("far", 0)):
+            hosts = [host(zone="near"), host("h2", cpus=64, zone=zone)]
+            for offered in (flavors, []):
+                plan = rightsize(cloud(starved, hosts=hosts, flavors=offered))
+                self.assertEqual(steps, len(plan.steps))
 
     def test_the_images_minimum_holds_without_flavors(self):
         self.assertEqual(4096, size(server(min_memory_mb=4096))[1])

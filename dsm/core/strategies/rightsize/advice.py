@@ -1,5 +1,6 @@
 """The size that each server should have, for the plan and for the report alike."""
 
+import collections
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -10,7 +11,7 @@ from dsm.core.model.records import Server
 from dsm.core.model.snapshot import Snapshot
 from dsm.core.reasons import Reason, Sizing
 from dsm.core.state import CloudState
-from dsm.core.strategies.rightsize.flavors import Catalog, closest
+from dsm.core.strategies.rightsize.flavors import can_replace, closer_flavors
 from dsm.core.strategies.rightsize.need import CPU, MEMORY, Need, kernel_share_mb
 from dsm.core.strategies.rightsize.parameters import RightsizeParameters
 
@@ -45,7 +46,8 @@ def advise(snapshot: Snapshot, parameters: RightsizeParameters) -> Iterator[Advi
     cpu = Need(CPU, use.cpu, vcpus, snapshot.interval, parameters, month_level=month_cpus)
     unusable = kernel_share_mb(memory_mb)
     memory = Need(MEMORY, use.memory, memory_mb, snapshot.interval, parameters, unusable, month_mb)
-    cloud, sizes = CloudState(snapshot), _Sizes(snapshot)
+    cloud = CloudState(snapshot)
+    sizes = _Sizes(cloud)
     for n, server in enumerate(snapshot.servers):
         notes = _doubts(cpu.doubt(n), memory.doubt(n))
         size = own = _Size(server.vcpus, server.memory_mb)
@@ -72,37 +74,39 @@ def _doubts(cpu: Reason | None, memory: Reason | None) -> list[Reason]:
 
 
 class _Sizes:
-    """The sizes that exist: the cloud's flavors, or else anything that a host could hold."""
+    """The sizes that exist: the cloud's flavors, or else any that an eligible host could hold."""
 
-    def __init__(self, snapshot: Snapshot) -> None:
-        self._catalog = Catalog(snapshot.flavors)
-        self._hosts = {host.name: (host.cpus, host.memory_mb) for host in snapshot.hosts}
-        self._host_sizes = sorted(set(self._hosts.values()), reverse=True)
+    def __init__(self, cloud: CloudState) -> None:
+        self._cloud, self._largest = cloud, cloud.resources.max_unit[:2].T
+        self._flavors = {flavor.id: flavor for flavor in cloud.snapshot.flavors}
+        self._by_specs: dict[object, list[Flavor]] = collections.defaultdict(list)
+        for flavor in cloud.snapshot.flavors:
+            self._by_specs[frozenset(flavor.extra_specs.items())].append(flavor)
 
     def nearest(self, server: Server, vcpus: float, memory_mb: float) -> _Size | Reason:
-        if self._catalog.by_id:
+        if self._flavors:
             return self._nearest_flavor(server, vcpus, memory_mb)
-        memory_mb = max(memory_mb, min(server.min_memory_mb, server.memory_mb))
-        if not self._is_possible(server, vcpus, memory_mb):
-            host_cpus, host_memory_mb = self._hosts[str(server.host)]
-            vcpus = min(vcpus, max(host_cpus, server.vcpus))
-            memory_mb = min(memory_mb, max(host_memory_mb, server.memory_mb))
-            if (vcpus, memory_mb) == (server.vcpus, server.memory_mb):
-                return Sizing.NO_HOST_THAT_LARGE()
-        return _Size(vcpus, memory_mb)
+        size = vcpus, max(memory_mb, min(server.min_memory_mb, server.memory_mb))
+        if self._is_possible(server, *size):
+            return _Size(*size)
+        most = np.maximum(self._largest[self._cloud.host_of(server)], server.size[:2])
+        capped = _Size(*np.minimum(size, most).tolist())
+        return Sizing.NO_HOST_THAT_LARGE() if capped[:2] == server.size[:2] else capped
 
     def _nearest_flavor(self, server: Server, vcpus: float, memory_mb: float) -> _Size | Reason:
-        current = self._catalog.by_id.get(server.flavor or "")
+        current = self._flavors.get(server.flavor or "")
         if current is None:
             return Sizing.FLAVOR_UNKNOWN()
         if (current.vcpus, current.memory_mb) != (server.vcpus, server.memory_mb):
             return Sizing.FLAVOR_NOT_ALLOCATED()
-        choices = self._catalog.choices(server, current)
-        possible = (f for f in choices if self._is_possible(server, f.vcpus, f.memory_mb))
-        best = closest(possible, current, vcpus, memory_mb)
+        alike = self._by_specs[frozenset(current.extra_specs.items())]
+        choices = (flavor for flavor in alike if can_replace(flavor, current, server))
+        ranked = closer_flavors(choices, current, vcpus, memory_mb)
+        best = next((f for f in ranked if self._is_possible(server, f.vcpus, f.memory_mb)), None)
         return _Size(best.vcpus, best.memory_mb, best) if best else Sizing.NO_CLOSER_FLAVOR()
 
     def _is_possible(self, server: Server, vcpus: float, memory_mb: float) -> bool:
-        return (vcpus <= server.vcpus and memory_mb <= server.memory_mb) or any(
-            vcpus <= cpus and memory_mb <= memory for cpus, memory in self._host_sizes
-        )
+        if vcpus <= server.vcpus and memory_mb <= server.memory_mb:
+            return True
+        largest = self._largest[self._cloud.constraints.eligible(server)]
+        return bool((largest >= (vcpus, memory_mb)).all(axis=1).any())

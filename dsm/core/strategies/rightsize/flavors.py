@@ -1,22 +1,9 @@
 """Choose the flavor that comes closest to a wanted size."""
 
-import collections
 from collections.abc import Iterable
 
 from dsm.core.model.flavor import Flavor
 from dsm.core.model.records import Server
-
-
-class Catalog:
-    def __init__(self, flavors: Iterable[Flavor]) -> None:
-        self.by_id = {flavor.id: flavor for flavor in flavors}
-        self._by_specs: dict[object, list[Flavor]] = collections.defaultdict(list)
-        for flavor in self.by_id.values():
-            self._by_specs[frozenset(flavor.extra_specs.items())].append(flavor)
-
-    def choices(self, server: Server, current: Flavor) -> list[Flavor]:
-        alike = self._by_specs[frozenset(current.extra_specs.items())]
-        return [flavor for flavor in alike if can_replace(flavor, current, server)]
 
 
 def can_replace(flavor: Flavor, current: Flavor, server: Server) -> bool:
@@ -38,10 +25,10 @@ def can_replace(flavor: Flavor, current: Flavor, server: Server) -> bool:
     )
 
 
-def closest(
+def closer_flavors(
     choices: Iterable[Flavor], current: Flavor, vcpus: float, memory_mb: float
-) -> Flavor | None:
-    """The smallest flavor that holds the wanted size, or that comes nearest to it."""
+) -> list[Flavor]:
+    """The best first: the smallest that holds the wanted size, or that comes nearest to it."""
 
     def shortfall(flavor: Flavor) -> float:
         return max(1 - flavor.vcpus / vcpus, 0) + max(1 - flavor.memory_mb / memory_mb, 0)
@@ -57,8 +44,7 @@ def closest(
     def size(flavor: Flavor) -> float:
         return flavor.vcpus / current.vcpus + flavor.memory_mb / current.memory_mb
 
-    return min(
+    return sorted(
         filter(is_better, choices),
         key=lambda f: (shortfall(f), size(f), f.disk_gb + f.ephemeral_gb, f.swap_mb, f.id),
-        default=None,
     )
