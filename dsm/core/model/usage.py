@@ -82,6 +82,11 @@ def latest(matrix: Floats) -> tuple[Floats, Floats]:
     return value, np.where(np.isnan(value), np.inf, age)
 
 
+def recent_mean(matrix: Floats, count: int) -> Floats:
+    """The mean of each row's last `count` samples, NaN if it has none."""
+    return np.ma.masked_invalid(last_columns(matrix, count)).mean(axis=1).filled(np.nan)
+
+
 def _lengths(series: Sequence[Any]) -> Indexes:
     if not set(map(type, series)) <= {list, tuple, np.ndarray}:
         raise TypeError
