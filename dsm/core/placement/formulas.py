@@ -14,7 +14,7 @@ from dsm.core.reasons import Placing, Reason
 
 CPU, MEMORY, LOAD = range(3)  # The rows of limits.
 _PAST_LIMIT = Placing.PAST_CPU_LIMIT, Placing.PAST_MEMORY_LIMIT, Placing.PAST_LOAD_LIMIT
-ROUNDING = 1e-9
+TOLERANCE = 1e-9
 # Above soft affinity's multiplier, and below the million that Nova gives failed builds and cells.
 OVERLOAD_PENALTY = 1000
 # A flavor does not size disk activity or traffic, so they are taken to grow with its vCPUs.
@@ -25,7 +25,7 @@ _PRIOR_SIZE = np.array([8, 16384])[SIZE_OF_METER]
 _PRIOR_USE = np.array([0.5, 0.8, 0.1, 0.1])
 _LEAST_USE = np.array([0.1, 0.25, 0, 0])
 
-_COEFFICIENT_STEPS = np.array([0.5, 0.7, 0.8]) + ROUNDING
+_COEFFICIENT_STEPS = np.array([0.5, 0.7, 0.8]) + TOLERANCE
 _COEFFICIENTS = np.array([1, 1 / 2, 1 / 4, 1 / 8])
 _BEST_PACKING = 0.5  # The highest that c(U)·U gets.
 # Packing would rather open an empty host than add to one that twice its recent range would take
@@ -90,8 +90,8 @@ def assess(hosts: Hosts, size: Floats, typical: Floats, settings: HostSettings) 
 
     # This refusal has no last resort, so it rests on nothing that might be counted twice.
     needed = hosts.unsampled[MEMORY] * share_per_size[MEMORY] + own[MEMORY]
-    lacks_memory = (hosts.measured[MEMORY] + needed > 1 + ROUNDING) & (own[MEMORY] > 0)
-    excess = shares - (settings.limits + ROUNDING)
+    lacks_memory = (hosts.measured[MEMORY] + needed > 1 + TOLERANCE) & (own[MEMORY] > 0)
+    excess = shares - (settings.limits + TOLERANCE)
     worst = excess.max(axis=0)
     overload = np.where(lacks_memory, np.maximum(worst, 0) + 1, worst)
 

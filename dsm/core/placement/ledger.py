@@ -116,12 +116,9 @@ class Ledger:
         """Full hosts are no candidates, so the others count as they were last seen."""
         hosts = self.hosts(seen)
         sampled = hosts.allocated - hosts.unseen
-        self._usage_samples[:, seen.columns] = np.concatenate(
-            [hosts.capacity, hosts.measured, sampled]
-        )
+        self._usage_samples[:, seen.columns] = np.vstack([hosts.capacity, hosts.measured, sampled])
         self.typical = self._typical_use()
 
     def _typical_use(self) -> Floats:
-        return formulas.typical_use(
-            self._usage_samples[:2], self._usage_samples[2:6], self._usage_samples[6:]
-        )
+        samples = self._usage_samples
+        return formulas.typical_use(samples[:2], samples[2:6], samples[6:])

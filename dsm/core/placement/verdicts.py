@@ -9,7 +9,7 @@ import numpy as np
 from dsm.core.model.records import Server
 from dsm.core.model.resources import VCPU
 from dsm.core.model.snapshot import Snapshot
-from dsm.core.model.usage import Floats, Indexes, Mask
+from dsm.core.model.usage import Floats
 from dsm.core.placement import formulas, peaks
 from dsm.core.placement.parameters import METERS, HostSettings, PlacementParameters
 from dsm.core.reasons import Reason
@@ -41,8 +41,35 @@ class Verdict(msgspec.Struct, frozen=True):
 
 def judge(snapshot: Snapshot, server: Server, **parameters: Any) -> list[Verdict]:
     """Every host's verdict on a server that has no host yet, the best first."""
-    request = _Request(CloudState(snapshot), server, PlacementParameters.parse(parameters))
-    return [request.verdict(host) for host in request.ranking]
+    cloud = CloudState(snapshot)
+    hosts, size = _hosts(cloud), cloud.demand(server)[:2, None]
+    settings = _settings(cloud, server, PlacementParameters.parse(parameters))
+    assessment = formulas.assess(hosts, size, _typical(hosts), settings)
+    scores = assessment.scores.sum(axis=0)
+
+    allowed = cloud.in_service & cloud.allowed(server, cloud.all_hosts)
+    overload = np.where(allowed, assessment.overload, np.inf)
+    accepted = overload <= 0
+    eligible = allowed & ~assessment.lacks_memory & ~settings.strict
+    accepted[formulas.last_resorts(overload, eligible, np.zeros_like(eligible), 1)] = True
+
+    def verdict(host: int) -> Verdict:
+        cpu_share, memory_share, load = assessment.shares[:, host].tolist()
+        refusals = filter(None, [cloud.why_out_of_service(host), *cloud.refusals(server, host)])
+        return Verdict(
+            host=cloud.name(host),
+            accepted=bool(accepted[host]),
+            reasons=[*refusals, *assessment.reasons(host)],
+            score=float(scores[host]),
+            cpu_share=cpu_share,
+            memory_share=memory_share,
+            load=load,
+            measured=not np.isnan(hosts.measured[:2, host]).any(),
+        )
+
+    preference = cloud.preference(server, cloud.all_hosts)
+    ranking = np.lexsort((-scores, -preference, np.maximum(overload, 0), ~accepted))
+    return [verdict(host) for host in ranking]
 
 
 def room_within_limits(
@@ -56,42 +83,6 @@ def room_within_limits(
         settings = settings._replace(looks_ahead=np.array([True]))
         now, then = (formulas.assess(hosts, n * size, typical, settings) for n in (0, 1))
         yield np.floor(-now.excess / np.maximum(then.shares - now.shares, 1e-12)).clip(0)
-
-
-class _Request:
-    def __init__(self, cloud: CloudState, server: Server, parameters: PlacementParameters) -> None:
-        self.cloud, self.server = cloud, server
-        self.hosts = hosts = _hosts(cloud)
-        size, settings = cloud.demand(server)[:2, None], _settings(cloud, server, parameters)
-        self.assessment = assessment = formulas.assess(hosts, size, _typical(hosts), settings)
-        self.scores = assessment.scores.sum(axis=0)
-
-        allowed = cloud.in_service & cloud.allowed(server, cloud.all_hosts)
-        overload = np.where(allowed, assessment.overload, np.inf)
-        self.accepted: Mask = overload <= 0
-        eligible = allowed & ~assessment.lacks_memory & ~settings.strict
-        self.accepted[formulas.last_resorts(overload, eligible, np.zeros_like(eligible), 1)] = True
-        preference = cloud.preference(server, cloud.all_hosts)
-        self.ranking: Indexes = np.lexsort(
-            (-self.scores, -preference, np.maximum(overload, 0), ~self.accepted)
-        )
-
-    def verdict(self, host: int) -> Verdict:
-        cloud = self.cloud
-        cpu_share, memory_share, load = self.assessment.shares[:, host].tolist()
-        refusals = filter(
-            None, [cloud.why_out_of_service(host), *cloud.refusals(self.server, host)]
-        )
-        return Verdict(
-            host=cloud.name(host),
-            accepted=bool(self.accepted[host]),
-            reasons=[*refusals, *self.assessment.reasons(host)],
-            score=float(self.scores[host]),
-            cpu_share=cpu_share,
-            memory_share=memory_share,
-            load=load,
-            measured=not np.isnan(self.hosts.measured[:2, host]).any(),
-        )
 
 
 def _settings(cloud: CloudState, server: Server, parameters: PlacementParameters) -> HostSettings:
