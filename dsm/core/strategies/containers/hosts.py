@@ -6,11 +6,11 @@ from dsm.core import placement
 from dsm.core.errors import DsmError
 from dsm.core.model.records import Server
 from dsm.core.model.snapshot import Snapshot
-from dsm.core.model.usage import Floats
+from dsm.core.model.usage import Floats, recent_mean
 from dsm.core.placement import formulas
 from dsm.core.placement.parameters import METERS, HostSettings, PlacementParameters
 from dsm.core.state import CloudState
-from dsm.core.strategies.containers.sizes import recent_mean
+from dsm.core.strategies.containers.sizes import RECENT_SAMPLES
 
 # A host is left only when it is this far past a limit, or one just filled would be left again.
 OVERLOAD = 0.05
@@ -28,11 +28,12 @@ class NodeLoads:
     """What hosts use, with the containers where `cloud` has them. Rows are cores and MB."""
 
     def __init__(self, cloud: CloudState, use: Floats, parameters: PlacementParameters) -> None:
-        snapshot = cloud.snapshot
         self._cloud, self._use = cloud, np.nan_to_num(use)
         self._settings = HostSettings.of([parameters])
-        self._capacity = np.array([(h.cpus, h.memory_mb) for h in snapshot.hosts]).reshape(-1, 2).T
-        measured = np.array([recent_mean(meter) for meter in snapshot.host_use[:2]])
+        self._capacity = cloud.resources.max_unit[:2]
+        measured = np.array(
+            [recent_mean(meter, RECENT_SAMPLES) for meter in cloud.snapshot.host_use[:2]]
+        )
         # A container brings its samples along, while its new host's do not show it yet.
         self._others = np.maximum(measured - self._containers(), 0)
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from dsm.core.load.samples import is_fresh
 from dsm.core.model.snapshot import Snapshot
-from dsm.core.model.usage import Floats, Mask, last_columns
+from dsm.core.model.usage import Floats, Mask, last_columns, recent_mean
 from dsm.core.strategies.containers.parameters import ReschedulingParameters
 from dsm.core.strategies.rightsize.need import CPU, MEMORY, PRESSING, Need
 
@@ -21,7 +21,7 @@ class ContainerSizes:
         self, snapshot: Snapshot, requests: Floats, parameters: ReschedulingParameters
     ) -> None:
         use, servers = snapshot.server_use, snapshot.servers
-        self.now: Floats = np.array([s.size[:2] for s in servers], float).reshape(-1, 2).T
+        self.now: Floats = snapshot.server_sizes[:2]
         self.needs = cpu, memory = (
             Need(CPU, use.cpu, self.now[0], snapshot.interval, parameters.sizing),
             Need(MEMORY, use.memory, self.now[1], snapshot.interval, parameters.sizing),
@@ -30,9 +30,9 @@ class ContainerSizes:
         running = np.array([server.state == "active" for server in servers], bool)
         self.is_measured: Mask = running & is_fresh(use.cpu) & is_fresh(use.memory)
 
-        peak = np.array([recent_peak(use.cpu), recent_peak(use.memory)])
+        peak = np.fmax.reduce([last_columns(meter, RECENT_SAMPLES) for meter in use[:2]], axis=2)
         # A burst of CPU only waits its turn, while a burst of memory has to fit.
-        self.use: Floats = np.array([recent_mean(use.cpu), peak[1]])
+        self.use: Floats = np.array([recent_mean(use.cpu, RECENT_SAMPLES), peak[1]])
         self.presses: Mask = self.use >= PRESSING * self.now
 
         floor = np.ceil(HEADROOM * peak * STEPS_PER_UNIT[:, None]) / STEPS_PER_UNIT[:, None]
@@ -45,12 +45,3 @@ class ContainerSizes:
         ceiling = np.maximum(requests, self.now)  # It may have been raised by hand.
         wanted = np.where(self.presses, ceiling, np.minimum(wanted, ceiling))
         self.wanted: Floats = np.where(self.is_measured, wanted, self.now)
-
-
-def recent_peak(series: Floats) -> Floats:
-    return np.fmax.reduce(last_columns(series, RECENT_SAMPLES), axis=1)
-
-
-def recent_mean(series: Floats) -> Floats:
-    """NaN where there is no recent sample."""
-    return np.ma.masked_invalid(last_columns(series, RECENT_SAMPLES)).mean(axis=1).filled(np.nan)

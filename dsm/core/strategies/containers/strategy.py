@@ -16,6 +16,7 @@ from dsm.core.state import CloudState
 from dsm.core.strategies.containers.hosts import OVERLOAD, NodeLoads
 from dsm.core.strategies.containers.parameters import ReschedulingParameters
 from dsm.core.strategies.containers.sizes import STEPS_PER_UNIT, ContainerSizes
+from dsm.core.strategies.migration.cooldown import Cooldowns
 
 
 def reschedule(
@@ -42,12 +43,11 @@ class _Rescheduling:
         self, cloud: CloudState, sizes: ContainerSizes, parameters: ReschedulingParameters
     ) -> None:
         self._cloud, self._sizes, self._parameters = cloud, sizes, parameters
-        self._servers, snapshot = cloud.snapshot.servers, cloud.snapshot
+        self._servers = cloud.snapshot.servers
         self._loads = NodeLoads(cloud, sizes.use, PlacementParameters(mode=parameters.mode))
         self._resizes: dict[int, list[int]] = collections.defaultdict(list)  # A server's own.
         self._shrinks: dict[int, list[int]] = collections.defaultdict(list)  # A host's.
-        cooldown_s = 60 * parameters.rest_minutes
-        self._cooling = {m.server for m in snapshot.migrations if snapshot.age(m.time) < cooldown_s}
+        self._cooling = Cooldowns(cloud.snapshot, parameters.rest_minutes).servers
 
     def note_doubts(self) -> None:
         sizes, note = self._sizes, self._cloud.plan.note
@@ -62,7 +62,7 @@ class _Rescheduling:
     def resize_in_place(self, capped: Collection[str]) -> None:
         """Those that grow come last, and get as much as their host has left."""
         cloud, sizes = self._cloud, self._sizes
-        grows = (sizes.wanted > sizes.now).sum(axis=0) > 0
+        grows = (sizes.wanted > sizes.now).any(axis=0)
         for n in grows.argsort(kind="stable").tolist():
             host, now = cloud.placement[n], sizes.now[:, n]
             room = np.maximum(cloud.free[:2, host], 0) + ROUNDING
@@ -92,10 +92,8 @@ class _Rescheduling:
         host, reason = self._better_host(n, is_cramped)
         if host is None:
             if is_cramped:
-                cpus, memory_mb = wanted.tolist()
-                cloud.plan.note(
-                    server.id, Container.NO_NODE_HAS_ROOM(cpus=cpus, memory_mb=memory_mb)
-                )
+                why = Container.NO_NODE_HAS_ROOM(cpus=float(wanted[0]), memory_mb=float(wanted[1]))
+                cloud.plan.note(server.id, why)
             return False
         if obstacle := cloud.why_fixed(server) or self._why_wait(n):
             cloud.plan.note(server.id, Container.CONTAINER_NOT_MOVED(why=obstacle))

@@ -31,10 +31,8 @@ def gains(snapshot: Snapshot, parameters: RightsizeParameters) -> Gains:
         total.vcpus_freed += server.vcpus - resize.vcpus
         total.memory_freed += server.memory_mb - resize.memory_mb
     for change in plan.of(SetRatio):
-        host, rise = (
-            snapshot.hosts[snapshot.host_index[change.host]],
-            change.ratio - change.previous,
-        )
+        host = snapshot.hosts[snapshot.host_index[change.host]]
+        rise = change.ratio - change.previous
         total.ratios_changed += 1
         if change.resource == "cpu":
             total.vcpus_freed += rise * (host.cpus - host.reserved_cpus)

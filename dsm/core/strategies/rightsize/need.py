@@ -59,21 +59,18 @@ class Need:
             level = history.level(rule.burst_share)
             if parameters.history_hours is None:
                 month_level = np.minimum(month_level, sizes)  # It may have been larger then.
-                level, self.peak = (
-                    np.maximum(level, month_level),
-                    np.maximum(self.peak, month_level),
-                )
-            enough = rule.margin * level
+                level = np.maximum(level, month_level)
+                self.peak = np.maximum(self.peak, month_level)
+            enough, is_new = rule.margin * level, np.zeros(len(sizes), bool)
             if rule is CPU:
                 enough = np.fmax(enough, latest(use)[0])  # A burst that is on may be a new job.
                 enough = np.ceil(np.maximum(enough, sizes / DEEPEST_CPU_CUT))
+                before, since, self._new_hours = history.peaks_around(NEW_WORK_SHARE)
+                is_new = (since > 2 * before) & (rule.margin * since > enough)
             else:
                 enough = np.ceil(enough + parameters.spare_memory_mb)
             is_oversized = self.is_known & (enough <= rule.worth_a_restart * sizes)
-            if rule is CPU:
-                before, since, self._new_hours = history.peaks_around(NEW_WORK_SHARE)
-                is_new = (since > 2 * before) & (rule.margin * since > enough)
-                self._has_new_work = is_oversized & is_new
+            self._has_new_work = is_oversized & is_new
             is_starved = history.passes(PRESSING * (sizes - unusable), rule.starved_share)
             changes = (is_oversized & ~self._has_new_work) | is_starved
         self.wanted: Floats = np.where(changes & (sizes > 0), enough, sizes)

@@ -150,20 +150,18 @@ def _next_ratio(
     parameters: RightsizeParameters,
 ) -> float:
     """Lower a ratio for the peak that was measured, and raise it only for the worst one."""
-    share, step = parameters.upper_threshold, parameters.ratio_step * inventory.ratio
+    ratio, share = inventory.ratio, parameters.upper_threshold
+    step = parameters.ratio_step * ratio
     highest = min(inventory.ratio_for(peak, share), ceiling)
     earned = min(inventory.ratio_for(worst_peak, share), EXTRAPOLATION * inventory.sold)
-    target = min(max(inventory.ratio, earned), highest)
-    if (
-        abs(target - inventory.ratio) < LEAST_CHANGE * inventory.ratio
-        and inventory.ratio <= ceiling
-    ):
-        return inventory.ratio
-    if target > inventory.ratio:
-        raised = math.floor(min(target, inventory.ratio + step) * 100 + 1e-6) / 100
-        return raised if raised > inventory.ratio and raised >= inventory.floor else inventory.ratio
-    lowered = math.ceil(max(target, inventory.ratio - step) * 100 - 1e-6) / 100
-    return min(max(lowered, inventory.floor), inventory.ratio)
+    target = min(max(ratio, earned), highest)
+    if abs(target - ratio) < LEAST_CHANGE * ratio and ratio <= ceiling:
+        return ratio
+    if target > ratio:
+        raised = math.floor(min(target, ratio + step) * 100 + 1e-6) / 100
+        return raised if raised > ratio and raised >= inventory.floor else ratio
+    lowered = math.ceil(max(target, ratio - step) * 100 - 1e-6) / 100
+    return min(max(lowered, inventory.floor), ratio)
 
 
 def _inventories(cloud: CloudState, resource: str) -> Iterator[tuple[int, ResourceInventory]]:
@@ -180,10 +178,8 @@ def _inventories(cloud: CloudState, resource: str) -> Iterator[tuple[int, Resour
                 if same_capacity(allocatable, ratio, recorded):
                     ratio = recorded
                     break
-            yield (
-                n,
-                ResourceInventory(host, resource, allocatable, ratio, float(allocated[n]), trait),
-            )
+            amount = float(allocated[n])
+            yield n, ResourceInventory(host, resource, allocatable, ratio, amount, trait)
 
 
 def _possible_peaks(cloud: CloudState, resource: str, parameters: RightsizeParameters) -> Floats:

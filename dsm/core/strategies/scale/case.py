@@ -64,15 +64,12 @@ class Case(NamedTuple):
 
 def cases(snapshot: Snapshot, parameters: ScaleParameters) -> list[Case]:
     policy = parameters.policy
-    members = {service.name: Members.of(service, snapshot) for service in snapshot.services}
+    members = {service.name: Members(service, snapshot) for service in snapshot.services}
     contention = Contention(snapshot, members, policy)
-    layouts = [Layout(one, members[one.name], contention, policy) for one in snapshot.services]
-    return [
-        Case(
-            one,
-            members[one.name],
-            layout,
-            demand(one, snapshot.interval, policy, layout.member_rate),
-        )
-        for one, layout in zip(snapshot.services, layouts, strict=True)
-    ]
+
+    def case(service: Service) -> Case:
+        layout = Layout(service, members[service.name], contention, policy)
+        rates = demand(service, snapshot.interval, policy, layout.member_rate)
+        return Case(service, members[service.name], layout, rates)
+
+    return [case(service) for service in snapshot.services]

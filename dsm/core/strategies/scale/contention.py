@@ -6,7 +6,7 @@ import numpy as np
 
 from dsm.core.load.samples import MAX_AGE
 from dsm.core.model.snapshot import Snapshot
-from dsm.core.model.usage import Floats, Usage, last_columns, latest
+from dsm.core.model.usage import Floats, Indexes, Usage, latest, recent_mean
 from dsm.core.strategies.scale.members import Members
 from dsm.core.strategies.scale.parameters import ScalePolicy
 
@@ -37,10 +37,8 @@ class Contention:
 
     def share_of(self, members: Members) -> Floats:
         """The part of `used` that is a service's own."""
-        rows, share = self._rows(members), np.zeros_like(self.used)
-        hosts = self._snapshot.placement[rows]
-        np.add.at(share.T, hosts[hosts >= 0], self._by_server[:, rows].T[hosts >= 0])
-        return share
+        rows = self._rows(members)
+        return self._by_host(self._by_server[:, rows], self._snapshot.placement[rows])
 
     def _estimate_members(
         self, known: Floats, sold: Floats, members: Mapping[str, Members]
@@ -57,15 +55,10 @@ class Contention:
     def _rows(self, members: Members) -> list[int]:
         return [self._snapshot.server_index[server.id] for server in members.running]
 
-    def _by_host(self, amounts: Floats) -> Floats:
-        return np.array([self._snapshot.sum_by_host(row) for row in amounts])
+    def _by_host(self, amounts: Floats, placement: Indexes | None = None) -> Floats:
+        return np.array([self._snapshot.sum_by_host(row, placement) for row in amounts])
 
 
 def _recent(use: Usage) -> Floats:
     """The mean of the fresh samples of CPU and of memory, NaN where there are none."""
-    rows = []
-    for matrix in (use.cpu, use.memory):
-        fresh = last_columns(matrix, MAX_AGE + 1)
-        count = (~np.isnan(fresh)).sum(axis=1)
-        rows.append(np.nansum(fresh, axis=1) / np.where(count, count, np.nan))
-    return np.array(rows)
+    return np.array([recent_mean(meter, MAX_AGE + 1) for meter in (use.cpu, use.memory)])

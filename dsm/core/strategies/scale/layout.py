@@ -59,9 +59,8 @@ class Layout:
         counts = self.counts[self.hosts] - (self.hosts == without_one_on)
         limits = self.limits(self.hosts, counts)
         if self.policy.even_split:
-            return float(limits[counts > 0].min(initial=self.member_rate)) * (
-                counts.sum() + self.unplaced
-            )
+            slowest = float(limits[counts > 0].min(initial=self.member_rate))
+            return slowest * (counts.sum() + self.unplaced)
         return float(limits @ counts) + self.unplaced * self.member_rate
 
     def limits(self, hosts: Indexes, counts: Indexes) -> Floats:

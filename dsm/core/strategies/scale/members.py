@@ -1,7 +1,5 @@
 """A service's members, sorted by what can be expected of them."""
 
-import dataclasses
-
 from dsm.core.model.records import Server
 from dsm.core.model.service import Service
 from dsm.core.model.snapshot import Snapshot
@@ -10,28 +8,19 @@ from dsm.core.reasons import Reason, Rule, Scaling
 POOLED = "shelved_offloaded"
 
 
-@dataclasses.dataclass
 class Members:
-    serving: list[Server] = dataclasses.field(default_factory=list)
-    building: list[Server] = dataclasses.field(default_factory=list)
-    pool: list[Server] = dataclasses.field(default_factory=list)
-    failed: list[Server] = dataclasses.field(default_factory=list)  # Never got onto a host.
-    # These serve nothing and yet count toward the maximum. By id, with the reason.
-    idle: dict[str, Reason] = dataclasses.field(default_factory=dict)
-
-    @classmethod
-    def of(cls, service: Service, snapshot: Snapshot) -> "Members":
-        members = cls()
+    def __init__(self, service: Service, snapshot: Snapshot) -> None:
+        self.serving: list[Server] = []
+        self.building: list[Server] = []
+        self.pool: list[Server] = []
+        self.failed: list[Server] = []  # Never got onto a host.
+        self.idle: dict[str, Reason] = {}  # By id. They serve nothing, yet count toward `max`.
         for member in dict.fromkeys(service.members):
             if member in snapshot.server_index:
-                members._add(snapshot.servers[snapshot.server_index[member]], snapshot)
+                self._add(snapshot.servers[snapshot.server_index[member]], snapshot)
             else:
-                members.idle[member] = Scaling.MEMBER_UNLISTED()
-        return members
-
-    @property
-    def running(self) -> list[Server]:
-        return self.serving + self.building
+                self.idle[member] = Scaling.MEMBER_UNLISTED()
+        self.running = self.serving + self.building
 
     def _add(self, server: Server, snapshot: Snapshot) -> None:
         placed = server.host is not None

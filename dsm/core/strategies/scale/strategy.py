@@ -108,9 +108,8 @@ def _start(cloud: CloudState, case: Case, server: Server, host: int) -> None:
     if not cloud.in_service[host]:
         cloud.apply(Wake(host=name, reason=Scaling.ROOM_FOR_MEMBER(service=service.name)))
     pooled = msgspec.UNSET if server.id == service.new_member_id else server.id
-    cloud.apply(
-        Start(service=service.name, host=name, server=pooled, reason=case.shortfall), server
-    )
+    step = Start(service=service.name, host=name, server=pooled, reason=case.shortfall)
+    cloud.apply(step, server)
     case.layout.add(host)
 
 
