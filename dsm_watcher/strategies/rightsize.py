@@ -7,12 +7,13 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from dsm.core.allocations import Allocations
 from dsm.core.model.plan import Plan, Resize, Step
 from dsm.core.model.records import Server
 from dsm.core.model.snapshot import Snapshot
 from dsm.core.strategies.rightsize import month
 from dsm.core.strategies.rightsize.gains import gains
-from dsm.core.strategies.rightsize.resize import Peers
+from dsm.core.strategies.rightsize.resize import peers
 from dsm.openstack.flavors import flavor_of, with_flavors
 from dsm.openstack.inventory import Inventory
 from dsm.telemetry.base import Window
@@ -59,7 +60,7 @@ class Rightsize(Strategy):
         inventory.servers = list(map(self._with_consent, inventory.servers))
         use = connection.telemetry().server_use(inventory.servers, window)
         snapshot = inventory.snapshot(window, server_use=use)
-        self._peers = Peers(snapshot)
+        self._allocations = Allocations(snapshot)
         snapshot = with_flavors(snapshot, inventory.documents, connection.cloud().compute)
         if shrinking := month.about_to_shrink(snapshot, self.core_parameters):
             longer = window._replace(samples=math.ceil(month.MONTH_S / window.interval))
@@ -75,7 +76,7 @@ class Rightsize(Strategy):
             return {}
         return {
             "previous_flavor": flavor_of(self._documents[step.server]).name,
-            "peers": self._peers.of(step.server),
+            "peers": peers(self._allocations, step.server),
             "scope": self.audit_scope or [],
         }
 

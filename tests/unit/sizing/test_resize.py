@@ -3,13 +3,14 @@ import unittest
 import msgspec
 import numpy as np
 
+from dsm.core.allocations import Allocations
 from dsm.core.errors import InvalidInput
 from dsm.core.model.records import Host
 from dsm.core.model.snapshot import Snapshot
 from dsm.core.reasons import Fixed, Sizing
 from dsm.core.strategies.rightsize.gains import gains
 from dsm.core.strategies.rightsize.parameters import RightsizeParameters
-from dsm.core.strategies.rightsize.resize import Peers, why_out_of_place
+from dsm.core.strategies.rightsize.resize import peers, why_out_of_place
 from tests.unit.sizing.clouds import WEEK, cloud, flavor, host, rightsize, server
 
 
@@ -286,8 +287,8 @@ class PlanTest(unittest.TestCase):
         data = cloud(*map(server, "abcde"), groups=groups)
         turns = [(step.after, step.behind) for step in rightsize(data).steps]
         self.assertEqual([([], []), ([], [0]), ([], [1]), ([], []), ([], [])], turns)
-        peers = Peers(Snapshot.from_dict(data))
-        self.assertEqual([["b", "c"], ["e"], []], [peers.of(one) for one in "ade"])
+        now = Allocations(Snapshot.from_dict(data))
+        self.assertEqual([["b", "c"], ["e"], []], [peers(now, one) for one in "ade"])
 
     def test_only_the_largest_recommendations_are_listed_but_all_count(self):
         servers = [server("a", resize_opted_in=True), server("b"), server("c", memory_mb=32768)]

@@ -1,12 +1,12 @@
 """Turn the advice into `resize` steps."""
 
-import collections
 import math
 
 import msgspec
 
+from dsm.core.allocations import Allocations
 from dsm.core.model.plan import Plan, Resize
-from dsm.core.model.records import Group, Host, Server
+from dsm.core.model.records import Host, Server
 from dsm.core.model.snapshot import Snapshot
 from dsm.core.reasons import Reason, Sizing
 from dsm.core.strategies.rightsize.advice import Advice, advise
@@ -16,26 +16,8 @@ from dsm.core.strategies.rightsize.parameters import RightsizeParameters
 MEANT_TO_RUN = ("active", "resized", "error")
 
 
-class Peers:
-    """A resize is a restart, so the members of a group take turns."""
-
-    def __init__(self, snapshot: Snapshot) -> None:
-        self._snapshot = snapshot
-        self.groups: dict[str, list[int]] = collections.defaultdict(list)  # By server.
-        for n, group in enumerate(snapshot.groups):
-            for member in _bound_by(group):
-                self.groups[member].append(n)
-
-    def of(self, server: str) -> list[str]:
-        """Those that must be serving when its turn comes."""
-        snapshot, rows = self._snapshot, self._snapshot.server_index
-        others = {m for n in self.groups[server] for m in snapshot.groups[n].members} - {server}
-        known = (snapshot.servers[rows[member]] for member in others if member in rows)
-        return sorted(peer.id for peer in known if peer.host and peer.state in MEANT_TO_RUN)
-
-
 def resize(snapshot: Snapshot, parameters: RightsizeParameters) -> Plan:
-    plan, peers = Plan(), Peers(snapshot)
+    plan, cloud = Plan(), Allocations(snapshot)
     advised = list(advise(snapshot, parameters))
     # Watcher may have no room for the last notes, so those that ask for action come first.
     for server, host in zip(snapshot.servers, snapshot.placement, strict=True):
@@ -43,9 +25,9 @@ def resize(snapshot: Snapshot, parameters: RightsizeParameters) -> Plan:
             _finish(server, plan)
     if left_out := _least_recommendations(advised, snapshot.settings.most_recommendations):
         plan.note("recommendations", Sizing.RECOMMENDATIONS_LEFT_OUT(count=len(left_out)))
-    last_step: dict[int, int] = {}  # By group.
+    last_step: dict[int, int] = {}  # A resize is a restart, so a group's members take turns.
     for advice in advised:
-        server, groups = advice.server, peers.groups[advice.server.id]
+        server, groups = advice.server, [id(group) for group in cloud.groups(advice.server)]
         for note in advice.notes:
             plan.note(server.id, note)
         if any(advice.change) and server.id not in left_out:
@@ -61,6 +43,14 @@ def resize(snapshot: Snapshot, parameters: RightsizeParameters) -> Plan:
     return plan
 
 
+def peers(cloud: Allocations, server_id: str) -> list[str]:
+    """The members of its groups that must be serving when the server's turn comes."""
+    servers, rows = cloud.snapshot.servers, cloud.snapshot.server_index
+    members = {one for group in cloud.groups(servers[rows[server_id]]) for one in group.members}
+    known = (servers[rows[member]] for member in members - {server_id} if member in rows)
+    return sorted(peer.id for peer in known if peer.host and peer.state in MEANT_TO_RUN)
+
+
 def why_out_of_place(source: Host, destination: Host) -> Reason | None:
     """Nova's scheduler chooses a resized server's host, and knows nothing of DSM's bounds."""
     if destination.excluded:
@@ -74,10 +64,6 @@ def why_out_of_place(source: Host, destination: Host) -> Reason | None:
     return Sizing.RESIZED_OUT_OF_PLACE(
         source=source.name, destination=destination.name, difference=difference
     )
-
-
-def _bound_by(group: Group) -> set[str]:
-    return {group.carrier} if group.carrier else set(group.members)
 
 
 def _finish(server: Server, plan: Plan) -> None:
