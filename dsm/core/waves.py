@@ -50,8 +50,8 @@ def plan_waves(
             yield Wave([], Plan(), blocked)
             return
         ordering.take_turns(snapshot, cloud.plan)
-        names, prefer = ([cloud.name(h) for h in some] for some in (sorted(hosts), search.done))
-        yield Wave(names, cloud.plan, [], tuple(prefer))
+        names = [cloud.name(host) for host in sorted(hosts)]
+        yield Wave(names, cloud.plan, [], tuple(map(cloud.name, search.done)))
         snapshot, left = _afterwards(cloud, hosts), [host for host in left if host not in hosts]
 
 
@@ -76,13 +76,32 @@ class _Search:
         while hosts and (why := self._attempt(pool, hosts[:1], known)):
             cloud.roll_back(start)
             self.causes[hosts.pop(0)] = why
-        best, low, high = cloud.roll_back(start), min(len(hosts), 1), min(len(hosts), most)
+        best, low = cloud.roll_back(start), min(len(hosts), 1)
+        # The bound is often reached, which spares the bisection.
+        count = high = self._most_together(pool, hosts[:most])
         while low < high:
-            middle = (low + high + 1) // 2
-            why, attempt = self._attempt(pool, hosts[:middle], known), cloud.roll_back(start)
-            best, low, high = (best, low, middle - 1) if why else (attempt, middle, high)
+            why, attempt = self._attempt(pool, hosts[:count], known), cloud.roll_back(start)
+            best, low, high = (best, low, count - 1) if why else (attempt, count, high)
+            count = (low + high + 1) // 2
         cloud.roll_forward(best)
         return hosts[:low]
+
+    def _most_together(self, pool: Indexes, hosts: list[int]) -> int:
+        """How many of the first hosts the moves that are left, and the room in all, allow."""
+        cloud = self._cloud
+        receivers = np.intersect1d(self._usable(pool), self.done)
+        receivers = receivers if len(receivers) else self._usable(pool)
+        room = cloud.free.clip(0) * np.isin(cloud.all_hosts, receivers)
+        left, moves_left = room.sum(axis=1), cloud.moves_left
+        for count, host in enumerate(hosts):
+            left -= room[:, host] + cloud.resources.demand[:, cloud.residents[host]].sum(axis=1)
+            moves_left -= len(cloud.residents[host])
+            if moves_left < 0 or (left < -ROUNDING).any():
+                return count
+        return len(hosts)
+
+    def _usable(self, pool: Indexes) -> Indexes:
+        return pool[(self._cloud.in_service | self._cloud.wakeable)[pool]]
 
     def _obstacle(self, host: int) -> Reason | None:
         cloud = self._cloud
@@ -95,9 +114,9 @@ class _Search:
 
     def _attempt(self, pool: Indexes, hosts: list[int], known: set[object]) -> Reason | None:
         """Plan to empty these, and say why they should not go together."""
-        cloud, usable = self._cloud, self._cloud.in_service | self._cloud.wakeable
+        cloud, usable = self._cloud, self._usable(pool)
         leaving = cloud.resources.demand[:, [s for host in hosts for s in cloud.residents[host]]]
-        rest = np.setdiff1d(pool[usable[pool]], hosts)
+        rest = np.setdiff1d(usable, hosts)
         short = leaving.sum(axis=1) - cloud.free[:, rest].clip(0).sum(axis=1)
         for row in np.flatnonzero(short > ROUNDING):
             return Room.SHORT_IN_ALL(short=float(short[row]), resource=cloud.resources.classes[row])
@@ -110,7 +129,7 @@ class _Search:
         if len(hosts) > 1:
             moves = (step for step in cloud.plan.steps[first:] if isinstance(step, Migrate))
             used = {cloud.snapshot.host_index[move.destination] for move in moves}
-            if hot or (np.isin(pool[usable[pool]], self.done).any() and used - {*self.done}):
+            if hot or (np.isin(usable, self.done).any() and used - {*self.done}):
                 return Room.BETTER_LATER()
         return next((s.reason for s in self._shortages(pool) if s.subject not in known), None)
 
