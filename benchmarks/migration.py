@@ -118,7 +118,7 @@ def audit(data, strategy):
     snapshot = dsm.Snapshot.from_dict(data)
     plan = dsm.plan(snapshot, strategy, max_migrations=10**6)
     return len(plan.to_dict()["steps"]), figures.before_and_after(
-        snapshot, plan, figures.Thresholds()
+        snapshot, plan, figures.HotThresholds()
     ).after
 
 

@@ -1,21 +1,16 @@
-"""Moves that `evacuate` and `make_room` take, against the proven least, and their CPU time.
+"""Moves that `evacuate` and `make_room` take, against the proven least.
 
 The integer program needs scipy, from the `benchmark` group.
 """
 
-import time
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from scipy import optimize, sparse
 
 import dsm
-from dsm.core import capacity
 from dsm.core.model.plan import Migrate
-from dsm.core.placement import PlacementParameters
 from dsm.core.reasons import Room
-from dsm.core.state import CloudState
 from dsm.core.strategies.evacuate import EvacuateParameters
 from dsm.core.waves import plan_waves
 
@@ -90,34 +85,9 @@ def compare_moves() -> None:
     print(f"waves, moves a server and hosts left, at worst: {np.max(rounds, axis=0)}")
 
 
-def compare_times() -> None:
-    tasks: dict[str, Callable[[dsm.Snapshot], object]] = {
-        "consolidate": lambda snapshot: dsm.plan(snapshot, "consolidate"),
-        "evacuate": lambda snapshot: dsm.plan(snapshot, "evacuate", hosts="h0,h1,h2"),
-        "make_room": lambda snapshot: dsm.plan(snapshot, "make_room", **_room(256, 4)),
-        "capacity": _count_fits,
-    }
-    for hosts in (1000, 5000):
-        snapshot = cloud(hosts, 0.75, 0)
-        seconds = {name: min(_timed(task, snapshot) for _ in "12") for name, task in tasks.items()}
-        print(f"CPU seconds at {hosts} hosts: {seconds}")
-
-
 def _room(gb: int, count: int) -> dict[str, Any]:
     return {"vcpus": gb / 4, "memory_mb": 1024 * gb, "count": count}
 
 
-def _count_fits(snapshot: dsm.Snapshot) -> list[capacity.Fit]:
-    places, flavors = capacity.find_places(snapshot), capacity.offered_flavors(snapshot)
-    return list(capacity.count_fits(CloudState(snapshot), places, flavors, PlacementParameters()))
-
-
-def _timed(task: Callable[[dsm.Snapshot], object], snapshot: dsm.Snapshot) -> float:
-    started = time.process_time()
-    task(snapshot)
-    return round(time.process_time() - started, 2)
-
-
 if __name__ == "__main__":
     compare_moves()
-    compare_times()

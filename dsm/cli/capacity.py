@@ -7,11 +7,13 @@ from typing import Any
 
 import click
 from msgspec import Struct, to_builtins
+from msgspec.structs import astuple
 
 from dsm.cli import common, live, output
-from dsm.core import outlook
-from dsm.core.capacity import WHOLE, Fit, count_fits, find_places, offered_flavors
+from dsm.core.capacity import WHOLE, Fit, count_fits, named_places, offered_flavors
 from dsm.core.errors import InvalidInput
+from dsm.core.growth import LEAST_DAYS, Growth, find_growth
+from dsm.core.loss import Loss, after_loss, hosts_named
 from dsm.core.model.snapshot import Snapshot
 from dsm.core.placement import PlacementParameters
 from dsm.core.reasons import Reason, Room
@@ -28,8 +30,8 @@ METHOD = (
 
 class _Result(Struct):
     fits: list[Fit]
-    loss: outlook.Loss | None
-    growth: list[outlook.Growth]
+    loss: Loss | None
+    growth: list[Growth]
 
 
 @click.command(context_settings={"show_default": True})
@@ -67,12 +69,12 @@ def capacity(
     if path and any(source.values()):
         raise InvalidInput("Give either a snapshot or the options for a live cloud.")
     snapshot = files.read_snapshot(path) if path else _read_live(**source)
-    cloud, places = CloudState(snapshot), find_places(snapshot)
+    cloud, places = CloudState(snapshot), named_places(snapshot)
     chosen = [*map(snapshot.find_flavor, flavors)] or offered_flavors(snapshot)
     result = _Result(
         list(count_fits(cloud, places, chosen, limits)),
-        outlook.lose(cloud, places, outlook.hosts_named(cloud, places, lose)) if lose else None,
-        list(outlook.find_growth(cloud, places, limits)),
+        after_loss(cloud, places, hosts_named(cloud, places, lose)) if lose else None,
+        list(find_growth(cloud, places, limits)),
     )
     alarms = list(_alarms(result, at_least, days, every_flavor=bool(flavors)))
     headline = " ".join(map(snapshot.word, alarms)) or "There is room."
@@ -120,15 +122,7 @@ def _tables(snapshot: Snapshot, result: _Result) -> Iterator[Table]:
         yield Table(headers, rows, f"Room in {place}")
 
     if loss := result.loss:
-        rows = [
-            [
-                one.place,
-                *map(
-                    _percent, (one.cpu_before, one.cpu_after, one.memory_before, one.memory_after)
-                ),
-            ]
-            for one in loss.heat
-        ]
+        rows = [[place, *map(_percent, shares)] for place, *shares in map(astuple, loss.use)]
         title = (
             f"Without {wording.count(len(loss.hosts), 'host')}: {loss.restarted:,} restarted, "
             f"{len(loss.stranded):,} stranded, {wording.count(len(loss.woken), 'host')} woken"
@@ -140,7 +134,7 @@ def _tables(snapshot: Snapshot, result: _Result) -> Iterator[Table]:
         yield Table(["Servers", "Why"], wording.grouped(remarks), "Stranded")
 
     rows = [[g.place, g.resource, f"{g.per_day:.1%}", f"{g.days_left:,.0f}"] for g in result.growth]
-    untold = [WHOLE, "", f"no steady rise over {outlook.LEAST_DAYS} or more days of history", ""]
+    untold = [WHOLE, "", f"no steady rise over {LEAST_DAYS} or more days of history", ""]
     yield Table(["Place", "Resource", "Growth a day", "Days left"], rows or [untold], "Growth")
 
 

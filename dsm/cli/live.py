@@ -13,7 +13,7 @@ from oslo_config import cfg
 from dsm.core.errors import InvalidInput
 from dsm.openstack import options as inventory_options
 from dsm.openstack.cloud import Cloud
-from dsm.report.files import blaming
+from dsm.reading import blaming
 from dsm.telemetry import connection, options
 
 # Each has a conf.d folder of its own, beside its project's.

@@ -33,7 +33,8 @@ def plan(
       dsm plan cloud.json --strategy balance -p upper_threshold=0.7
       dsm plan cloud.json --strategy consolidate --report plan.html
     """
-    thresholds = figures.Thresholds.of(strategies.STRATEGIES[strategy].parameters.parse(parameters))
+    parsed = strategies.STRATEGIES[strategy].parameters.parse(parameters)
+    thresholds = figures.HotThresholds.of(parsed)
     snapshot = files.read_snapshot(path)
     result = strategies.plan(snapshot, strategy, **parameters)
     effect = figures.before_and_after(snapshot, result, thresholds)

@@ -5,12 +5,11 @@ from pathlib import Path
 from typing import Any
 
 import click
-import msgspec
 from click.core import ParameterSource
 
 from dsm.cli import common, output
 from dsm.core.errors import InvalidInput
-from dsm.core.figures import Thresholds
+from dsm.core.figures import HotThresholds
 from dsm.core.model.snapshot import MAX_ITEMS
 from dsm.core.strategies import STRATEGIES
 from dsm.reading import blaming
@@ -125,7 +124,7 @@ def simulate(
         raise InvalidInput("A simulation compares the modes. Choose one with `--policy`.")
     if save_snapshot and save_snapshot.exists():
         raise InvalidInput(f"{save_snapshot} exists. Remove it, or choose another name.")
-    thresholds = Thresholds.of(STRATEGIES[strategy].parameters.parse(parameters))
+    thresholds = HotThresholds.of(STRATEGIES[strategy].parameters.parse(parameters))
     hot, costs = thresholds.cpu, Costs(copy_cores)
     chosen = {
         name: policies.load(name, strategy, parameters, hot)
@@ -173,7 +172,7 @@ def simulate(
         output.print_line(wording.verdict(lead, summaries[lead], summaries["nothing"]))
         output.print_line(assumed)
     if save_snapshot:
-        files.write(save_snapshot, msgspec.json.encode(runs["nothing"].end.to_dict()).decode())
+        files.write_snapshot(save_snapshot, runs["nothing"].end)
     if report:
         from dsm.report.html.pages import simulation_page
 

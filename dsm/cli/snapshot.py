@@ -1,7 +1,6 @@
 """`dsm snapshot`: read a live cloud into a file."""
 
 import contextlib
-import dataclasses
 import math
 import os
 from datetime import datetime, timezone
@@ -9,31 +8,26 @@ from pathlib import Path
 from typing import Any
 
 import click
-import msgspec
 from oslo_config import cfg
 from rich.console import Console
 
 from dsm import telemetry
-from dsm.atomic import write_atomically
 from dsm.cli import live
-from dsm.cli.anonymize import anonymized
 from dsm.cli.common import Amount, json_option, print_json
 from dsm.cli.extras import with_project_names, with_scaled_services
 from dsm.core.errors import DsmError, InvalidInput
 from dsm.core.load import samples as history
 from dsm.core.model.snapshot import Snapshot
-from dsm.core.model.usage import Usage
 from dsm.core.strategies import STRATEGIES
 from dsm.core.wording import printable
 from dsm.openstack import actions
 from dsm.openstack.cloud import Cloud
 from dsm.openstack.inventory import LOOKBACK, read_inventory
 from dsm.openstack.watcher import Watcher
-from dsm.report.files import blaming
+from dsm.report import files
 from dsm.telemetry.base import Telemetry, Window
 
 HOURS = math.ceil(max(strategy.history_s for strategy in STRATEGIES.values()) / 3600)
-DECIMALS = 4  # Finer than any meter, and a third of the file.
 
 
 @click.command()
@@ -77,7 +71,7 @@ def snapshot(
         raise InvalidInput(f"{file}: Its folder does not exist, or cannot be written to.")
     conf = live.read_config(*config_file, url=url, driver=driver)
     taken = read_cloud(os_cloud, conf, hours, interval)
-    _write(file, taken, anonymize)
+    files.write_snapshot(file, taken, anonymize)
     _report(file, taken, as_json)
 
 
@@ -106,26 +100,6 @@ def _as_an_audit_sees_it(
     if not conf.config_file:  # Then the audits' limits are unknown.
         return taken
     return actions.with_limits(taken, live.audit_options(conf), ended)
-
-
-def _write(file: Path, taken: Snapshot, anonymize: bool) -> None:
-    bare = dataclasses.replace(
-        taken,
-        host_use=Usage.unmeasured(len(taken.hosts)),
-        server_use=Usage.unmeasured(len(taken.servers)),
-        resident=None,
-    ).to_dict()
-    document = anonymized(bare) if anonymize else bare
-    # A row at a time, since a week of a large cloud as Python's numbers would take gigabytes.
-    meters = {"hosts": taken.host_use._asdict(), "servers": taken.server_use._asdict()}
-    if taken.resident is not None:
-        meters["servers"]["resident"] = taken.resident
-    for key, matrices in meters.items():
-        for meter, matrix in matrices.items():
-            for item, row in zip(document[key], matrix, strict=True):
-                item[meter] = msgspec.Raw(msgspec.json.encode(row.round(DECIMALS).tolist()))
-    with blaming(file):
-        write_atomically(file, msgspec.json.encode(document))
 
 
 def _report(file: Path, taken: Snapshot, as_json: bool) -> None:

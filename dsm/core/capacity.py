@@ -35,7 +35,7 @@ class Fit(Struct):
     unjudged_specs: list[str]  # Nova may refuse hosts for these.
 
 
-def find_places(snapshot: Snapshot) -> Places:
+def named_places(snapshot: Snapshot) -> Places:
     places: Places = collections.defaultdict(lambda: np.zeros(len(snapshot.hosts), bool))
     for number, host in enumerate(snapshot.hosts):
         if host.zone:

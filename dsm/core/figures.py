@@ -17,14 +17,14 @@ from dsm.core.state import CloudState
 from dsm.core.strategies.migration.parameters import MEMORY_LIMIT, BalanceParameters
 
 
-class Thresholds(NamedTuple):
+class HotThresholds(NamedTuple):
     """The shares past which a host is hot."""
 
     cpu: float = 0.8
     memory: float = MEMORY_LIMIT
 
     @classmethod
-    def of(cls, parameters: Parameters) -> "Thresholds":
+    def of(cls, parameters: Parameters) -> "HotThresholds":
         """A strategy's own, if it has any."""
         if isinstance(parameters, BalanceParameters):
             return cls(parameters.upper_threshold, parameters.memory_limit)
@@ -47,11 +47,16 @@ class BeforeAndAfter(NamedTuple):
     after: Figures
 
 
+def host_sizes(hosts: Sequence[Host]) -> Floats:
+    """A row of cores and one of MB."""
+    return np.array([[host.cpus for host in hosts], [host.memory_mb for host in hosts]], float)
+
+
 def of_hosts(
-    hosts: Sequence[Host], use: Floats, awake: Mask, powered: Mask, thresholds: Thresholds
+    hosts: Sequence[Host], use: Floats, awake: Mask, powered: Mask, thresholds: HotThresholds
 ) -> Figures:
     """`use` has the hosts' busy cores and MB. An unmeasured host draws its idle power."""
-    cpu_share, memory_share = use / [[h.cpus for h in hosts], [h.memory_mb for h in hosts]]
+    cpu_share, memory_share = use / host_sizes(hosts)
     workload = (cpu_share + memory_share)[awake] / 2
     workload = workload[~np.isnan(workload)]
     hot = (cpu_share > thresholds.cpu) | (memory_share > thresholds.memory)
@@ -67,7 +72,7 @@ def of_hosts(
     )
 
 
-def before_and_after(snapshot: Snapshot, plan: Plan, thresholds: Thresholds) -> BeforeAndAfter:
+def before_and_after(snapshot: Snapshot, plan: Plan, thresholds: HotThresholds) -> BeforeAndAfter:
     """The figures by the newest samples, before and after the plan's moves, parks and wakes."""
     hosts, cloud = snapshot.hosts, CloudState(snapshot)
     awake = np.array([host.up and not host.parked for host in hosts], bool)

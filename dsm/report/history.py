@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 import msgspec
 import numpy as np
 
-from dsm.core.figures import Thresholds
+from dsm.core.figures import HotThresholds
 from dsm.core.model.snapshot import Snapshot
 from dsm.core.model.usage import last_columns
 from dsm.openstack.actions import Action
@@ -34,7 +34,7 @@ class Load(msgspec.Struct, frozen=True):
     cpu: float = math.nan
     memory: float = math.nan
 
-    def exceeds(self, limits: Thresholds) -> bool:
+    def exceeds(self, limits: HotThresholds) -> bool:
         return self.cpu > limits.cpu or self.memory > limits.memory
 
     def __str__(self) -> str:
@@ -193,8 +193,8 @@ def _effect(move: Action, run: _Run, measured: Snapshot | None) -> Effect:
     (was, left), (found, became) = (
         _loads(step[end], run, measured) for end in ("source", "destination")
     )
-    usual = Thresholds()
-    limits = Thresholds(
+    usual = HotThresholds()
+    limits = HotThresholds(
         step.get("upper_threshold", usual.cpu), step.get("memory_threshold", usual.memory)
     )
     verdict: Verdict = "relieved" if was.exceeds(limits) else "none_hot"

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
-from dsm.core.figures import Thresholds
+from dsm.core.figures import HotThresholds
 from dsm.core.model.records import Host, Server, Settings
 from dsm.core.model.snapshot import Snapshot
 from dsm.core.model.usage import Floats, Usage
@@ -23,7 +23,7 @@ HOST_KINDS = ((500, 6, 100), (750, 8, 100), (1000, 12, 100), (1500, 16, 100))
 SETTINGS = Settings(migration_mb_s=64, wake_s=0, parallel_migrations=HOSTS)
 COSTS = Costs(copy_cores=0.015)
 
-THRESHOLDS = Thresholds(cpu=0.8, memory=0.8)
+THRESHOLDS = HotThresholds(cpu=0.8, memory=0.8)
 
 _PAPER = {"mode": "paper", "max_migrations": SERVERS}
 POLICIES = {

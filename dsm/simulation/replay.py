@@ -9,7 +9,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from dsm.core import figures
-from dsm.core.figures import Thresholds
+from dsm.core.figures import HotThresholds
 from dsm.core.load.samples import CPU
 from dsm.core.model.snapshot import Snapshot
 from dsm.core.model.usage import Floats, Usage, unstack
@@ -55,7 +55,7 @@ def replay(
     *,
     audit_s: float = 300,
     history_s: float = STRATEGIES["balance"].history_s,
-    thresholds: Thresholds = Thresholds(),  # noqa: B008
+    thresholds: HotThresholds = HotThresholds(),  # noqa: B008
     on_sample: Callable[[], object] = lambda: None,
 ) -> Run:
     world = _World(scenario, costs, history_s)

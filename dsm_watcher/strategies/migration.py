@@ -1,6 +1,6 @@
 """`dsm_balance` and `dsm_consolidate`."""
 
-from dsm.core.figures import Thresholds, before_and_after
+from dsm.core.figures import HotThresholds, before_and_after
 from dsm.core.model.plan import Plan
 from dsm.core.model.snapshot import Snapshot
 from dsm_watcher.goal import Goal, Indicator
@@ -42,7 +42,7 @@ class Balance(Strategy):
     CACHES_LISTS = True
 
     def indicators(self, snapshot: Snapshot, plan: Plan) -> dict[str, float]:
-        figures = before_and_after(snapshot, plan, Thresholds.of(self.parameters))
+        figures = before_and_after(snapshot, plan, HotThresholds.of(self.parameters))
         return {
             f"{name}_{when}": getattr(getattr(figures, when), name)
             for name in _FIGURES

@@ -8,13 +8,13 @@ from keystoneauth1.exceptions import HttpError
 from oslo_config import cfg
 
 import dsm
-from dsm.cli.anonymize import anonymized
 from dsm.core.model.plan import Migrate
 from dsm.core.reasons import Rule
 from dsm.core.state import CloudState
 from dsm.openstack import options
 from dsm.openstack.cloud import Cloud
 from dsm.openstack.inventory import read_inventory
+from dsm.report.anonymize import anonymized
 from dsm_sandbox.processes import wait_for
 from tests.functional.audits import AuditTestCase
 from tests.unit.openstack.documents import snapshot_of

@@ -3,7 +3,7 @@
 from datetime import datetime, timezone
 
 from dsm.cli.checks.finding import Finding
-from dsm.core.outlook import hosts_without_destination
+from dsm.core.loss import hosts_without_destination
 from dsm.core.state import CloudState
 from dsm.core.wording import some
 from dsm.openstack.inventory import Inventory

@@ -3,7 +3,7 @@ import json
 import numpy as np
 
 import dsm
-from dsm.core.outlook import hosts_without_destination
+from dsm.core.loss import hosts_without_destination
 from dsm.core.state import CloudState
 from tests.unit.simulation.base import Command, cloud, host, server
 
@@ -49,11 +49,19 @@ class CapacityTest(Command):
     def test_a_loss(self):
         loss = self.capacity(two_zones(), "--lose=a")["loss"]
         self.assertEqual((2, []), (loss["restarted"], loss["stranded"]))
-        self.assertAlmostEqual(0.15, loss["heat"][0]["cpu_after"])
+        self.assertAlmostEqual(0.15, loss["use"][0]["cpu_after"])
         for name in ("w", "<c>", "c"):
             loss = self.capacity(two_zones(), "--lose", name)["loss"]
             self.assertCountEqual(["c0", "c1"], [one["server"] for one in loss["stranded"]])
         self.assert_refused("no host, zone or", "capacity", self.saved(two_zones()), "--lose=z")
+
+    def test_each_stranded_server_has_its_own_cause(self):
+        data = two_zones()
+        data["hosts"][2]["traits"] = ["CUSTOM_FAST"]
+        data["servers"][5] |= {"zone": None, "required_traits": ["CUSTOM_FAST"]}
+        stranded = self.capacity(data, "--lose=c")["loss"]["stranded"]
+        first, second = (one["reason"]["details"]["causes"][0]["code"] for one in stranded)
+        self.assertNotEqual(first, second)
 
     def test_only_a_steady_rise_is_growth(self):
         def days_left(*daily_cores):

@@ -1,7 +1,7 @@
 import unittest
 
 from dsm.core import figures, strategies
-from dsm.core.figures import Thresholds
+from dsm.core.figures import HotThresholds
 from dsm.core.model.plan import Migrate, Note, Park, Plan, Wake
 from dsm.core.reasons import Rule
 from dsm.report import wording
@@ -14,7 +14,7 @@ def effect(cloud, *steps):
     plan, snapshot = Plan(), cloud.snapshot()
     for step in steps:
         plan.add(step)
-    return snapshot, plan, figures.before_and_after(snapshot, plan, Thresholds())
+    return snapshot, plan, figures.before_and_after(snapshot, plan, HotThresholds())
 
 
 def tables(cloud, *steps):
@@ -56,7 +56,7 @@ class FiguresTest(unittest.TestCase):
             ("scale", {}, (0.8, 0.9)),
         ):
             parameters = strategies.STRATEGIES[strategy].parameters.parse(given)
-            self.assertEqual(expected, Thresholds.of(parameters))
+            self.assertEqual(expected, HotThresholds.of(parameters))
 
     def test_a_plan_shows_its_cost_and_names(self):
         self.cloud.servers["a0"]["name"] = "web"

@@ -5,7 +5,6 @@ import unittest
 from datetime import timedelta
 
 import dsm
-from dsm.cli.anonymize import anonymized
 from dsm.core import limits
 from dsm.core.enforcement import within_limits
 from dsm.core.errors import InvalidInput
@@ -14,6 +13,7 @@ from dsm.core.model.plan import Migrate, Park, Plan, Resize, SetRatio, Wake
 from dsm.core.reasons import Held, Move
 from dsm.core.state import CloudState
 from dsm.openstack.actions import codes_in
+from dsm.report.anonymize import anonymized
 from tests.unit.clouds import NOW, Cloud, ago
 
 PAUSE = {"by": "ana@desk", "comment": "Ceph", "since": ago(5)}

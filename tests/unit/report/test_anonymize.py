@@ -4,8 +4,8 @@ import unittest
 import numpy as np
 
 import dsm
-from dsm.cli.anonymize import anonymized
 from dsm.core.reasons import Fixed
+from dsm.report.anonymize import anonymized
 
 TIME = "2026-01-01T12:00:00Z"
 
