@@ -9,7 +9,7 @@ import click
 from msgspec import Struct, to_builtins
 from msgspec.structs import astuple
 
-from dsm.cli import common, live, output
+from dsm.cli import common, output
 from dsm.core.capacity import WHOLE, Fit, count_fits, named_places, offered_flavors
 from dsm.core.errors import InvalidInput
 from dsm.core.growth import LEAST_DAYS, Growth, find_growth
@@ -36,7 +36,7 @@ class _Result(Struct):
 
 @click.command(context_settings={"show_default": True})
 @click.argument("path", metavar="[SNAPSHOT]", type=common.existing_file, required=False)
-@live.cloud_options
+@common.cloud_options
 @click.option("--flavor", "flavors", multiple=True, help="Count only this flavor. Repeatable.")
 @click.option("--lose", multiple=True, help="A host, zone or aggregate that fails. Repeatable.")
 @click.option("--at-least", type=click.IntRange(0), default=1, help="Of each flavor must fit.")
@@ -53,7 +53,7 @@ def capacity(
     parameters: dict[str, str],
     report: Path | None,
     as_json: bool,
-    **source: Any,
+    **access: Any,
 ) -> None:
     """Say how much more fits, what a failure would strand, and when room runs out.
 
@@ -66,9 +66,9 @@ def capacity(
       dsm capacity --config-file /etc/watcher/watcher.conf --flavor m1.large --at-least 10
     """
     limits = PlacementParameters.parse(parameters)
-    if path and any(source.values()):
+    if path and any(access.values()):
         raise InvalidInput("Give either a snapshot or the options for a live cloud.")
-    snapshot = files.read_snapshot(path) if path else _read_live(**source)
+    snapshot = files.read_snapshot(path) if path else _read_live(access)
     cloud, places = CloudState(snapshot), named_places(snapshot)
     chosen = [*map(snapshot.find_flavor, flavors)] or offered_flavors(snapshot)
     result = _Result(
@@ -94,12 +94,10 @@ def capacity(
     sys.exit(SHORT if alarms else 0)
 
 
-def _read_live(
-    os_cloud: str | None, url: str | None, driver: str | None, config_file: tuple[Path, ...]
-) -> Snapshot:
-    from dsm.cli.snapshot import read_cloud
+def _read_live(access: dict[str, Any]) -> Snapshot:
+    from dsm.cli import live, snapshot  # OpenStack's clients would double the start-up.
 
-    return read_cloud(os_cloud, live.read_config(*config_file, url=url, driver=driver))
+    return snapshot.read_cloud(*live.reach(**access))
 
 
 def _alarms(result: _Result, at_least: int, days: float, every_flavor: bool) -> Iterator[Reason]:

@@ -9,7 +9,7 @@ from pathlib import Path
 import click
 from oslo_config import cfg
 
-from dsm.cli import live
+from dsm.cli import common, live
 from dsm.cli.checks.access import check_roles, check_visibility
 from dsm.cli.checks.config import check_precedence
 from dsm.cli.checks.coverage import check_coverage
@@ -20,8 +20,8 @@ from dsm.cli.checks.samples import check_readings, check_samples
 from dsm.cli.checks.scheduler import check_scheduler
 from dsm.cli.checks.scheduler_cloud import check_scheduler_in_cloud
 from dsm.cli.checks.watcher import check_pauses, check_watcher
-from dsm.cli.common import as_text, json_option, print_json
 from dsm.core.errors import DsmError
+from dsm.core.wording import printable
 from dsm.openstack.api import Refused
 from dsm.openstack.audits import continuous_audits
 from dsm.openstack.cloud import Cloud
@@ -32,11 +32,11 @@ _COLORS = {"ok": "green", "skipped": None, "warning": "yellow", "problem": "red"
 
 
 @click.command()
-@live.config_option("--nova-config", "The scheduler's nova.conf.")
-@live.config_option("--watcher-config", "Watcher's watcher.conf.")
-@live.os_cloud_option
-@live.telemetry_options
-@json_option
+@common.config_option("--nova-config", "The scheduler's nova.conf.")
+@common.config_option("--watcher-config", "Watcher's watcher.conf.")
+@common.os_cloud_option
+@common.telemetry_options
+@common.json_option
 def check(
     nova_config: tuple[Path, ...],
     watcher_config: tuple[Path, ...],
@@ -67,7 +67,7 @@ def check(
             _print(finding)
     problems = sum(finding.status == "problem" for finding in findings)
     if as_json:
-        print_json({"problems": problems, "findings": [f._asdict() for f in findings]})
+        common.print_json({"problems": problems, "findings": [f._asdict() for f in findings]})
     else:
         click.echo(f"{problems or 'No'} problem{'' if problems == 1 else 's'} found.")
     sys.exit(1 if problems else 0)
@@ -127,6 +127,6 @@ def _guarded(name: str, findings: Iterable[Finding]) -> Iterator[Finding]:
 
 def _print(finding: Finding) -> None:
     status = click.style(f"{finding.status:8}", fg=_COLORS[finding.status])
-    click.echo(f"{status}{finding.check}: {as_text(finding.text)}")
+    click.echo(f"{status}{finding.check}: {printable(finding.text)}")
     if finding.fix:
-        click.echo(f"{'':8}Fix: {as_text(finding.fix)}")
+        click.echo(f"{'':8}Fix: {printable(finding.fix)}")

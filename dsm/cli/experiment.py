@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from dsm.cli import common, output
-from dsm.report import files, wording
+from dsm.report import files, simulation
 from dsm.simulation import experiment as paper
 
 
@@ -32,12 +32,12 @@ def experiment(runs: int, report: Path | None, as_json: bool) -> None:
     with output.progress("experiment", runs * len(paper.POLICIES) * (paper.SAMPLES - 1)) as advance:
         results = paper.run(range(runs), advance)
     summaries, _ = paper.averages(results)
-    assumed = wording.assumptions(paper.SETTINGS, paper.COSTS)
+    assumed = simulation.assumptions(paper.SETTINGS, paper.COSTS)
     if as_json:
         policies = {name: one._asdict() for name, one in summaries.items()}
         common.print_json({"assumptions": assumed, "policies": policies})
     else:
-        common.print_table(*wording.comparison(summaries).transposed())
+        common.print_table(*simulation.comparison(summaries).transposed())
         output.print_line(paper.findings(summaries))
         output.print_line(assumed)
     if report:

@@ -5,7 +5,7 @@ import logging
 import time
 from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime, timezone
-from pathlib import Path
+from typing import Any
 
 import click
 from oslo_config import cfg
@@ -13,7 +13,7 @@ from prometheus_client import CollectorRegistry, Metric, start_http_server
 from prometheus_client.registry import Collector
 
 from dsm import telemetry
-from dsm.cli import live
+from dsm.cli import common, live
 from dsm.core.errors import DsmError, InvalidInput, Unavailable
 from dsm.core.load.samples import MAX_AGE
 from dsm.core.model.usage import Usage
@@ -32,7 +32,7 @@ Source = Callable[[], Iterable[Metric]]
 
 
 @click.command()
-@live.cloud_options
+@common.cloud_options
 @click.option("--address", default="127.0.0.1", show_default=True, help="Where to listen.")
 @click.option("--port", type=click.IntRange(1, 65535), default=9788, show_default=True)
 @click.option(
@@ -42,15 +42,7 @@ Source = Callable[[], Iterable[Metric]]
     show_default=True,
     help="Seconds between readings of the cloud.",
 )
-def exporter(
-    os_cloud: str | None,
-    url: str | None,
-    driver: str | None,
-    config_file: tuple[Path, ...],
-    address: str,
-    port: int,
-    interval: int,
-) -> None:
+def exporter(address: str, port: int, interval: int, **access: Any) -> None:
     """Serve metrics of DSM's audits, steps and hosts. The cloud is not changed.
 
     They name hosts and need no password, so choose --address with care.
@@ -60,8 +52,7 @@ def exporter(
       dsm exporter --config-file /etc/watcher/watcher.conf
     """
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
-    conf = live.read_config(*config_file, url=url, driver=driver)
-    readings = Readings(Sources(live.connect(os_cloud, conf), conf).by_name())
+    readings = Readings(Sources(*live.reach(**access)).by_name())
     registry = CollectorRegistry()
     registry.register(readings)
     try:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from datetime import datetime, timedelta, timezone
 from pathlib import Path
+from typing import Any
 
 import click
 from oslo_config import cfg
@@ -29,19 +30,16 @@ from dsm.report import history as steps
 )
 @click.option("--server", metavar="NAME_OR_ID", help="Only the steps of this server.")
 @click.option("--host", metavar="NAME", help="Only the steps from, to or on this host.")
-@live.cloud_options
+@common.cloud_options
 @output.report_option
 @common.json_option
 def history(
     since: timedelta,
     server: str | None,
     host: str | None,
-    os_cloud: str | None,
-    url: str | None,
-    driver: str | None,
-    config_file: tuple[Path, ...],
     report: Path | None,
     as_json: bool,
+    **access: Any,
 ) -> None:
     """Show what DSM did, why, and whether it helped. The cloud is not changed.
 
@@ -50,8 +48,8 @@ def history(
       dsm history --since 12h --config-file /etc/watcher/watcher.conf
       dsm history --host compute-7 --os-cloud admin --telemetry http://prometheus:9090
     """
-    conf = live.read_config(*config_file, url=url, driver=driver)
-    cloud, start = live.connect(os_cloud, conf), datetime.now(timezone.utc) - since
+    cloud, conf = live.reach(**access)
+    start = datetime.now(timezone.utc) - since
     actions = with_real_destinations(ended_since(cloud.beside_nova(Watcher), start), cloud.compute)
     shown = [action for action in actions if steps.concerns(action, server, host)]
     plans = {action.action_plan_uuid for action in shown}

@@ -5,7 +5,6 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-import click
 from keystoneauth1 import loading
 from keystoneauth1.exceptions import ClientException
 from oslo_config import cfg
@@ -19,41 +18,16 @@ from dsm.telemetry import connection, options
 # Each has a conf.d folder of its own, beside its project's.
 PROGRAMS = {"nova": ["nova-scheduler"], "watcher": ["watcher-applier", "watcher-decision-engine"]}
 
-os_cloud_option = click.option(
-    "--os-cloud",
-    metavar="NAME",
-    help="An administrator's entry in clouds.yaml. Without it: the credentials in watcher.conf, "
-    "or else OS_CLOUD and the other OS_ variables.",
-)
 
-
-def telemetry_options(command: Any) -> Any:
-    kinds = click.Choice(["prometheus", "aetos", "gnocchi"])
-    driver_help = "The kind of telemetry. Aetos and Gnocchi are found in Keystone's catalog."
-    url_help = "The address of Prometheus, or of what --driver names."
-    command = click.option("--driver", type=kinds, help=driver_help)(command)
-    return click.option("--telemetry", "url", metavar="URL", help=url_help)(command)
-
-
-def config_option(name: str, help_text: str) -> Any:
-    return click.option(
-        name,
-        type=click.Path(exists=True, path_type=Path),
-        multiple=True,
-        help=f"{help_text} Its conf.d folder is read too. Repeatable, and takes a folder.",
-    )
-
-
-def credentials_options(command: Any) -> Any:
-    """For a command that needs no telemetry."""
-    config = config_option("--config-file", "A watcher.conf, for its credentials.")
-    return os_cloud_option(config(command))
-
-
-def cloud_options(command: Any) -> Any:
-    """For a command that reads the cloud and its telemetry as an audit does."""
-    config = config_option("--config-file", "A watcher.conf, or any file with DSM's sections.")
-    return os_cloud_option(telemetry_options(config(command)))
+def reach(
+    os_cloud: str | None,
+    config_file: Sequence[Path],
+    url: str | None = None,
+    driver: str | None = None,
+) -> tuple[Cloud, cfg.ConfigOpts]:
+    """From the values of `cloud_options` or `credentials_options`."""
+    conf = read_config(*config_file, url=url, driver=driver)
+    return connect(os_cloud, conf), conf
 
 
 def read_config(*paths: Path, url: str | None = None, driver: str | None = None) -> cfg.ConfigOpts:

@@ -13,7 +13,7 @@ from dsm.core.figures import HotThresholds
 from dsm.core.model.snapshot import MAX_ITEMS
 from dsm.core.strategies import STRATEGIES
 from dsm.reading import blaming
-from dsm.report import files, wording
+from dsm.report import files, simulation
 from dsm.simulation import policies, scenario, traces
 from dsm.simulation.executor import Costs
 from dsm.simulation.replay import Run, replay
@@ -160,16 +160,16 @@ def simulate(
 
     summaries = {name: run.summary for name, run in runs.items()}
     lead = "safe" if "safe" in runs else names[0]
-    assumed = wording.assumptions(load.cloud.settings, costs)
+    assumed = simulation.assumptions(load.cloud.settings, costs)
     if as_json:
         results = {name: summary._asdict() for name, summary in summaries.items()}
         common.print_json(
-            {"scenario": wording.extent(load), "assumptions": assumed, "policies": results}
+            {"scenario": simulation.extent(load), "assumptions": assumed, "policies": results}
         )
     else:
-        output.print_line(wording.extent(load))
-        common.print_table(*wording.comparison(summaries).transposed())
-        output.print_line(wording.verdict(lead, summaries[lead], summaries["nothing"]))
+        output.print_line(simulation.extent(load))
+        common.print_table(*simulation.comparison(summaries).transposed())
+        output.print_line(simulation.verdict(lead, summaries[lead], summaries["nothing"]))
         output.print_line(assumed)
     if save_snapshot:
         files.write_snapshot(save_snapshot, runs["nothing"].end)

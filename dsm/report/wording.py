@@ -2,23 +2,18 @@
 
 import collections
 import itertools
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 
 from dsm.core import ordering
 from dsm.core.figures import BeforeAndAfter, Figures
-from dsm.core.load.cost import SETUP_S
 from dsm.core.model import plan as steps
 from dsm.core.model.plan import Migrate, Plan, Step
-from dsm.core.model.records import Settings
 from dsm.core.model.snapshot import Snapshot
 from dsm.core.model.usage import Floats
 from dsm.core.strategies.rightsize import advice
-from dsm.simulation.executor import Costs
-from dsm.simulation.replay import Summary
-from dsm.simulation.scenario import Scenario
 
 
 class Table(NamedTuple):
@@ -37,66 +32,6 @@ def count(number: float, noun: str) -> str:
 
 def size_of(cloud: Snapshot) -> str:
     return f"{count(len(cloud.hosts), 'host')}, {count(len(cloud.servers), 'server')}"
-
-
-def extent(scenario: Scenario) -> str:
-    hours = (scenario.samples - scenario.warm_up) * scenario.cloud.interval / 3600
-    return f"{scenario.title}: {size_of(scenario.cloud)}, {round(hours, 1):,g} h scored"
-
-
-def comparison(summaries: Mapping[str, Summary]) -> Table:
-    return Table(
-        [
-            "Policy",
-            "kWh",
-            "Hosts awake",
-            "Overload",
-            "Unserved CPU",
-            "Migrations",
-            "GB copied",
-            "Refused steps",
-            "Balance degree",
-        ],
-        [
-            [
-                name,
-                f"{one.kwh:,.{1 if one.kwh > 100 else 2}f}",
-                f"{one.hosts_awake:,.1f}",
-                f"{one.overload:.2%}",
-                f"{one.unserved_cpu:.2%}",
-                f"{one.migrations:,.0f}",
-                f"{one.copied_gb:,.0f}",
-                f"{one.refused_steps:,.0f}",
-                f"{one.balance_degree:.3f}",
-            ]
-            for name, one in summaries.items()
-        ],
-    )
-
-
-def verdict(name: str, result: Summary, baseline: Summary) -> str:
-    saved = 1 - result.kwh / baseline.kwh if baseline.kwh else 0
-    energy = f"{abs(saved):.0%} {'less' if saved > 0 else 'more'}"
-    old, new = f"{baseline.overload:.1%}", f"{result.overload:.1%}"
-    return (
-        f"{policy_name(name)} uses {energy if abs(saved) >= 0.005 else 'the same'} energy"
-        f"{' if parked hosts are powered off' * (result.hosts_awake < baseline.hosts_awake)}, "
-        f"and overload {'stays at' if old == new else f'goes from {old} to'} {new}."
-    )
-
-
-def assumptions(settings: Settings, costs: Costs) -> str:
-    return (
-        f"Assumed: a parked host is powered off, which DSM does only where you tell it to, and "
-        f"wakes in {settings.wake_s:g} s. A migration takes {SETUP_S} s and "
-        f"{round(1024 / settings.migration_mb_s, 1):g} s for each GB, and {costs.copy_cores:g} "
-        "CPU at each end."
-    )
-
-
-def policy_name(name: str) -> str:
-    names = {"nothing": "Doing nothing", "paper": "DSM in paper mode", "safe": "DSM in safe mode"}
-    return names.get(name, name)
 
 
 def plan_summary(snapshot: Snapshot, plan: Plan) -> str:

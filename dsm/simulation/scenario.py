@@ -147,9 +147,9 @@ def _fill(measured: Floats, sizes: Floats, running: Mask, samples: int) -> Float
     for row in np.flatnonzero(missing.any(axis=1) & ~blind):
         known = np.flatnonzero(~missing[row])
         filled[row] = np.interp(np.arange(samples), known, filled[row, known])
-    sold = sizes[running & ~blind].sum()
+    allocated = sizes[running & ~blind].sum()
     filled[blind] = sizes[blind, None] * (
-        filled[running & ~blind].sum(0) / sold if sold else UNMEASURED_SHARE
+        filled[running & ~blind].sum(0) / allocated if allocated else UNMEASURED_SHARE
     )
     return filled
 

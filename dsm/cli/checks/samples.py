@@ -11,7 +11,7 @@ from oslo_config import cfg
 
 from dsm import telemetry
 from dsm.cli.checks.finding import Finding
-from dsm.core.load import samples as history
+from dsm.core.load.samples import is_fresh
 from dsm.core.model.records import Host
 from dsm.core.model.usage import Floats
 from dsm.core.strategies import STRATEGIES
@@ -58,9 +58,7 @@ def check_samples(
         "A new server needs two polls. Otherwise check the polling agent or exporter on its "
         "host, and that any [dsm_telemetry] server_metrics or server_label is right.",
     )
-    if blind := np.compress(
-        history.is_fresh(use.cpu) & ~history.is_fresh(use.memory), ids
-    ).tolist():
+    if blind := np.compress(is_fresh(use.cpu) & ~is_fresh(use.memory), ids).tolist():
         yield Finding(
             "warning",
             "server memory",
@@ -94,7 +92,7 @@ def _retention(source: Telemetry, hosts: list[Host], window: Window) -> Finding:
 
 def _freshness(kind: str, names: list[str], cpu: Floats, fix: str) -> Finding:
     check = f"{kind} samples"
-    if not (stale := np.compress(~history.is_fresh(cpu), names).tolist()):
+    if not (stale := np.compress(~is_fresh(cpu), names).tolist()):
         return Finding("ok", check, f"All {len(names):,} running {kind}s have fresh samples.")
     return Finding(
         "problem" if kind == "host" or len(stale) == len(names) else "warning",

@@ -23,7 +23,7 @@ DEFAULT_FILTERS = [
     "ServerGroupAffinityFilter",
 ]
 # Nova's weighers that can cancel DSM's: each one's option, class and default multiplier.
-RIVALS = {
+COMPETING = {
     "ram_weight_multiplier": ("RAMWeigher", 1),
     "cpu_weight_multiplier": ("CPUWeigher", 1),
     "disk_weight_multiplier": ("DiskWeigher", 1),
@@ -38,7 +38,7 @@ _OPTIONS = [
     cfg.ListOpt("enabled_filters", default=DEFAULT_FILTERS),
     cfg.ListOpt("weight_classes", default=[NOVAS_WEIGHERS]),
     cfg.FloatOpt("build_failure_weight_multiplier", default=1e6),
-    *(cfg.FloatOpt(name, default=default) for name, (_, default) in RIVALS.items()),
+    *(cfg.FloatOpt(name, default=default) for name, (_, default) in COMPETING.items()),
 ]
 _SCHEDULER_OPTIONS = [
     cfg.IntOpt("max_attempts", default=3),
@@ -94,9 +94,9 @@ def _filters(section: Any) -> Finding:
 
 def _weighers(section: Any, own_multiplier: float) -> Finding:
     paths = section.weight_classes
-    rivals = [
+    competing = [
         name
-        for name, (weigher, _) in RIVALS.items()
+        for name, (weigher, _) in COMPETING.items()
         if section[name] and _loads(paths, "nova.scheduler.weights", "all_weighers", weigher)
     ]
     if not all(_loads(paths, "dsm_nova.weights", "all_weighers", name) for name in WEIGHERS):
@@ -106,12 +106,12 @@ def _weighers(section: Any, own_multiplier: float) -> Finding:
     elif not paths[-1].startswith("dsm_nova."):
         text = f"{paths[-1]} comes after DSM's weighers, which then cannot tell which host won."
         fix = "End weight_classes with dsm_nova.weights.all_weighers"
-    elif (against := sum(abs(section[name]) for name in rivals)) > own_multiplier / 10:
+    elif (against := sum(abs(section[name]) for name in competing)) > own_multiplier / 10:
         text = (
             f"Nova's weighers count {against:g} beside DSM's {own_multiplier:g}, and can cancel "
             "them."
         )
-        fix = f"Set {', '.join(rivals)} to 0"
+        fix = f"Set {', '.join(competing)} to 0"
     else:
         return Finding(
             "ok", "weighers", "DSM's weighers are enabled, and none of Nova's cancels them."

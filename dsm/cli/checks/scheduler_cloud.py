@@ -6,13 +6,14 @@ from collections.abc import Iterator, Mapping
 from oslo_config import cfg
 
 from dsm.cli.checks.finding import Finding
-from dsm.cli.checks.scheduler import RIVALS, enabling, register
+from dsm.cli.checks.scheduler import COMPETING, enabling, register
 from dsm.core.placement import PlacementParameters, overrides
 from dsm.core.strategies.migration.parameters import BalanceParameters
 from dsm.core.wording import some
 from dsm.openstack.api import Document
+from dsm.openstack.audits import MIGRATING, continuous_audits, running
 from dsm.openstack.compute import Compute
-from dsm.openstack.watcher import LIVE, Watcher
+from dsm.openstack.watcher import Watcher
 
 # For each of Nova's filters, the `key=value` pairs that mean nothing without it.
 _OF_AGGREGATES = {
@@ -37,10 +38,10 @@ def check_scheduler_in_cloud(
 ) -> Iterator[Finding]:
     register(nova)
     aggregates = {one["name"]: one["metadata"] for one in compute.aggregates() if one["hosts"]}
-    listed = compute.pages("/flavors/detail", "flavors", is_public="None")
-    yield needed_filters(nova, aggregates, {f["name"]: f.get("extra_specs", {}) for f in listed})
-    yield from rival_aggregates(aggregates)
-    yield from agreement(nova, aggregates, watcher.listed("audits/detail", "audits"))
+    flavors = {one["name"]: one.get("extra_specs", {}) for one in compute.flavors()}
+    yield needed_filters(nova, aggregates, flavors)
+    yield from competing_aggregates(aggregates)
+    yield from agreement(nova, aggregates, continuous_audits(watcher))
 
 
 def needed_filters(
@@ -63,10 +64,10 @@ def needed_filters(
     return Finding("problem", "needed filters", text, fix)
 
 
-def rival_aggregates(aggregates: Mapping[str, Document]) -> Iterator[Finding]:
+def competing_aggregates(aggregates: Mapping[str, Document]) -> Iterator[Finding]:
     """An aggregate's multiplier overrides the 0 in nova.conf."""
     for name, metadata in aggregates.items():
-        if keys := [key for key in RIVALS if re.search("[1-9]", metadata.get(key, ""))]:
+        if keys := [key for key in COMPETING if re.search("[1-9]", metadata.get(key, ""))]:
             text = f"Aggregate {name} sets {some(keys)}, which can cancel DSM's score on its hosts."
             fix = "Unset it, and use dsm:policy=spread where servers should be spread."
             yield Finding("warning", "weighers", text, fix)
@@ -76,15 +77,13 @@ def agreement(
     nova: cfg.ConfigOpts, aggregates: Mapping[str, Document], audits: list[Document]
 ) -> Iterator[Finding]:
     """What the scheduler packs past an audit's threshold, that audit moves away again."""
-    running = [
+    relieving = [
         {"upper_threshold": BalanceParameters().upper_threshold, **(audit["parameters"] or {})}
-        for audit in audits
-        if audit.get("strategy_name") in ("dsm_balance", "dsm_consolidate")
-        and audit["audit_type"] == "CONTINUOUS"
-        and audit["state"] in LIVE
+        for audit in running(audits)
+        if audit["strategy_name"] in MIGRATING
     ]
     for option, threshold in ("cpu_limit", "upper_threshold"), ("memory_limit", "memory_threshold"):
-        lowest = min((one.get(threshold) or 1 for one in running), default=1)
+        lowest = min((one.get(threshold) or 1 for one in relieving), default=1)
         limits = _limits(option, nova.dsm_scheduler[option], aggregates)
         if past := [f"{limit:.0%} in {owner}" for owner, limit in limits.items() if limit > lowest]:
             text = f"{option} is {some(past)}, and an audit relieves hosts at {lowest:.0%}."

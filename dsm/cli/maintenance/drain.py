@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor, as_completed
-from pathlib import Path
+from typing import Any
 
 import click
 
@@ -31,14 +31,8 @@ timeout_option = click.option(
 @click.argument("hosts", nargs=-1, required=True)
 @click.option("--dry-run", is_flag=True, help="Show the plan, and change nothing.")
 @common.parameter_option
-@live.credentials_options
-def drain(
-    hosts: tuple[str, ...],
-    dry_run: bool,
-    parameters: dict[str, str],
-    os_cloud: str | None,
-    config_file: tuple[Path, ...],
-) -> None:
+@common.credentials_options
+def drain(hosts: tuple[str, ...], dry_run: bool, parameters: dict[str, str], **access: Any) -> None:
     """Disable HOSTS and move their servers away, until `dsm undrain` returns them.
 
     The exit status is 0 only if the hosts are empty, or in a dry run would be.
@@ -48,7 +42,7 @@ def drain(
       dsm drain compute-7 compute-8 --dry-run
       dsm drain compute-7 -p cold=false
     """
-    cloud = live.connect(os_cloud, live.read_config(*config_file))
+    cloud, _ = live.reach(**access)
     evacuation, nodes = Evacuation(cloud, parameters), find_nodes(cloud, hosts)
     if dry_run:
         evacuation.rehearse(nodes)
@@ -56,8 +50,7 @@ def drain(
     evacuation.follow_running_plans()
     evacuation.run(nodes)
     for host in nodes:
-        service = cloud.compute.service(host)
-        if is_drained(service):
+        if is_drained(cloud.compute.service(host)):
             output.print_line(f"{host} is empty. `dsm undrain {host}` returns it.")
         else:
             output.print_line(f"{host} is empty. Whoever disabled it has to enable it.")
@@ -66,24 +59,22 @@ def drain(
 @click.command()
 @click.argument("hosts", nargs=-1, required=True)
 @timeout_option
-@live.credentials_options
-def undrain(
-    hosts: tuple[str, ...], timeout_s: float, os_cloud: str | None, config_file: tuple[Path, ...]
-) -> None:
+@common.credentials_options
+def undrain(hosts: tuple[str, ...], timeout_s: float, **access: Any) -> None:
     """Put HOSTS that DSM drained back in service. This works while DSM is paused.
 
     \b
     Example:
       dsm undrain compute-7
     """
-    cloud = live.connect(os_cloud, live.read_config(*config_file))
+    cloud, _ = live.reach(**access)
     _return_each(find_nodes(cloud, hosts), lambda node: returning.undrain(cloud, node, timeout_s))
 
 
 @click.command()
 @timeout_option
-@live.credentials_options
-def wake(timeout_s: float, os_cloud: str | None, config_file: tuple[Path, ...]) -> None:
+@common.credentials_options
+def wake(timeout_s: float, **access: Any) -> None:
     """Power on and enable every host that DSM parked. This works while DSM is paused.
 
     Pause DSM or cancel dsm_consolidate first, or that parks them again.
@@ -92,8 +83,8 @@ def wake(timeout_s: float, os_cloud: str | None, config_file: tuple[Path, ...]) 
     Example:
       dsm wake --os-cloud admin
     """
-    conf = live.read_config(*config_file)
-    cloud, settings = live.connect(os_cloud, conf), live.inventory_settings(conf)
+    cloud, conf = live.reach(**access)
+    settings = live.inventory_settings(conf)
     parked = {h: node for h, node in read_nodes(cloud).items() if Parking.of_node(node, settings)}
     if not parked:
         output.print_line("No host is parked.")

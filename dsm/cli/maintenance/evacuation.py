@@ -79,8 +79,9 @@ class Evacuation:
             for step in plan.steps:
                 failures[step["input_parameters"]["resource_id"]] = words(step["status_message"])
             before, occupants = len(occupants), self._occupants(nodes)
+            if not plan.steps:
+                break
             attempts = ATTEMPTS if len(occupants) < before else attempts - 1
-            attempts *= bool(plan.steps)
         lines = [_why_it_stays(one, plan.notes, failures) for one in occupants]
         lines += [f"{h} is not disabled. {failures.get(h, '')}" for h in self._enabled(nodes)]
         if lines:

@@ -2,7 +2,7 @@
 
 import shlex
 import shutil
-from pathlib import Path
+from typing import Any
 
 import click
 
@@ -59,7 +59,7 @@ from dsm.openstack.nodes import read_nodes
 @click.option("--dry-run", is_flag=True, help="List the waves, and change nothing.")
 @common.json_option
 @common.parameter_option
-@live.credentials_options
+@common.credentials_options
 def maintain(
     hosts: tuple[str, ...],
     command: str | None,
@@ -75,8 +75,7 @@ def maintain(
     dry_run: bool,
     as_json: bool,
     parameters: dict[str, str],
-    os_cloud: str | None,
-    config_file: tuple[Path, ...],
+    **access: Any,
 ) -> None:
     """Patch HOSTS, or the whole cloud, in waves: drain, run COMMAND, wait, and put back.
 
@@ -92,16 +91,17 @@ def maintain(
     if abandon and (command or dry_run):
         raise InvalidInput("--abandon goes with neither --run nor --dry-run.")
     arguments = [] if (dry_run or abandon) and not command else _split(command or "")
-    conf = live.read_config(*config_file)
-    cloud, settings = live.connect(os_cloud, conf), live.inventory_settings(conf)
+    cloud, conf = live.reach(**access)
+    settings = live.inventory_settings(conf)
+    chosen = _select(cloud, hosts, aggregate, zone)
     if abandon:
-        marked = rolling.abandon(cloud, _select(cloud, hosts, aggregate, zone))
+        marked = rolling.abandon(cloud, chosen)
         output.print_line(f"Progress forgotten for: {some(marked) or 'no host'}.")
         return
     patch = rolling.RollingPatch(
         Patching(cloud, settings, arguments, settle_s, timeout_s),
         Evacuation(cloud, parameters),
-        _select(cloud, hosts, aggregate, zone),
+        chosen,
         {"spare_hosts": spare_hosts, "wave_size": wave_size},
     )
     left_out = patch.leave_out_others()

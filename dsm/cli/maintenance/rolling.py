@@ -49,7 +49,7 @@ class RollingPatch:
     def rehearse(self, resume: bool | None) -> tuple[list[list[str]], dict[str, str]]:
         """The waves that are still to come, and why any host is in none."""
         self._evacuation.check_not_paused([self._nodes[host] for host in self._hosts])
-        done = [] if resume is False else list(self._at(Stage.DONE, Stage.FINISHED))
+        done = {} if resume is False else self._at(Stage.DONE, Stage.FINISHED)
         if not (waiting := [host for host in self._hosts if host not in done]):
             return [], {}
         plan = self._evacuation.plan(waiting, waves=len(waiting), **self._limits)

@@ -1,4 +1,4 @@
-"""The page for a plan, for a simulation and for the experiment."""
+"""The page of each command that has `--report`."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
@@ -12,7 +12,7 @@ from dsm.core.model.records import Settings
 from dsm.core.model.snapshot import Snapshot
 from dsm.core.model.usage import Floats
 from dsm.core.wording import printable
-from dsm.report import wording
+from dsm.report import simulation, wording
 from dsm.report.html import pictures
 from dsm.simulation import experiment
 from dsm.simulation.executor import Costs
@@ -92,7 +92,7 @@ def simulation_page(
     result, baseline = runs[lead].summary, runs["nothing"].summary
     names = [host.name for host in scenario.cloud.hosts]
     hours, curves = runs[lead].hours, [run.curves for run in runs.values()]
-    legend = pictures.legend(map(wording.policy_name, runs))
+    legend = pictures.legend(map(simulation.policy_name, runs))
     lines: dict[str, list[Floats]] = {
         "Power, kW": [one.watts / 1000 for one in curves],
         "Hosts awake": [one.hosts_awake for one in curves],
@@ -105,15 +105,15 @@ def simulation_page(
     }
     return _render(
         command="simulate",
-        subject=wording.extent(scenario),
-        headline=wording.verdict(lead, result, baseline),
+        subject=simulation.extent(scenario),
+        headline=simulation.verdict(lead, result, baseline),
         cards=_simulation_cards(result, baseline),
-        comparison=wording.comparison(
-            {wording.policy_name(name): run.summary for name, run in runs.items()}
+        comparison=simulation.comparison(
+            {simulation.policy_name(name): run.summary for name, run in runs.items()}
         ),
         heat_title="Each host's CPU",
         heat_maps=[
-            pictures.heat_map(wording.policy_name(name), run.cpu_share, names, hours, hot)
+            pictures.heat_map(simulation.policy_name(name), run.cpu_share, names, hours, hot)
             for name, run in runs.items()
         ],
         hot=hot,
@@ -140,7 +140,7 @@ def experiment_page(runs: Mapping[str, Sequence[Run]]) -> str:
         subject=f"Deng, Duan and Li (2016): {wording.size_of(some[0].end)}, "
         f"the mean of {wording.count(len(some), 'run')}",
         headline=experiment.findings(summaries),
-        comparison=wording.comparison(summaries),
+        comparison=simulation.comparison(summaries),
         chart_title="The paper's two figures",
         charts=pictures.charts(minutes, "minutes", lines, legend.values()),
         legend=legend,
@@ -210,7 +210,7 @@ def _method(settings: Settings, costs: Costs) -> str:
         "Overload is the share of occupied hosts' time past the CPU or memory threshold. Unserved "
         "CPU is demand that found no free core. Refused steps broke Nova's rules, and were "
         "skipped. Balance degree is the standard deviation of awake hosts' load: lower is more "
-        f"even. {wording.assumptions(settings, costs)}"
+        f"even. {simulation.assumptions(settings, costs)}"
     )
 
 

@@ -13,7 +13,7 @@ from dsm.core.wording import some
 from dsm.reading import blaming, check_size, read_text
 from dsm.simulation.traces import formats
 from dsm.simulation.traces.formats import CPU_UNITS
-from dsm.simulation.traces.trace import Recording, Trace, assemble
+from dsm.simulation.traces.trace import ServerTrace, Trace, assemble
 
 __all__ = ["CPU_UNITS", "Trace", "read"]
 
@@ -63,19 +63,19 @@ def _read_folder(title: str, files: list[_File], wanted: str | None, cpu_unit: s
         raise InvalidInput(f"It has no folder {wanted}. Try {some(list(map(str, folders)), 20)}.")
     files = [file for file in files if file.path.parent == matching[0]]
     numbers = {path: number for number, path in enumerate(sorted(file.path for file in files))}
-    recordings: dict[str, Recording] = {}
+    servers: dict[str, ServerTrace] = {}
     # In the archive's own order, since going back in a compressed one starts it over.
     for file in files:
         with blaming(file.path):
-            for recording in _parse(file, numbers[file.path], cpu_unit):
-                if recordings.setdefault(recording.name, recording) is not recording:
-                    raise InvalidInput(f"Server {recording.name} is in another file too.")
+            for server in _parse(file, numbers[file.path], cpu_unit):
+                if servers.setdefault(server.name, server) is not server:
+                    raise InvalidInput(f"Server {server.name} is in another file too.")
     if len(folders) > 1:
         title = f"{title}, {matching[0].name}"
-    return assemble(title, [recordings[name] for name in sorted(recordings)])
+    return assemble(title, [servers[name] for name in sorted(servers)])
 
 
-def _parse(file: _File, number: int, cpu_unit: str | None) -> list[Recording]:
+def _parse(file: _File, number: int, cpu_unit: str | None) -> list[ServerTrace]:
     check_size(file.size, MAX_FILE_MIB)
     with file.open() as stream:
         text = read_text(stream, MAX_FILE_MIB).replace("\r\n", "\n").replace("\r", "\n")

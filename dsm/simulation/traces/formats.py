@@ -9,7 +9,7 @@ import numpy as np
 from dsm.core.errors import InvalidInput
 from dsm.core.model.usage import Floats
 from dsm.simulation.traces.sheet import Sheet
-from dsm.simulation.traces.trace import MB_PER_VCPU, PUBLISHED_INTERVAL_S, Recording, usual_vcpus
+from dsm.simulation.traces.trace import MB_PER_VCPU, PUBLISHED_INTERVAL_S, ServerTrace, usual_vcpus
 
 MOST_LIKELY_CORES = 64
 CPU_UNITS = ("cores", "percent", "fraction")
@@ -21,24 +21,24 @@ _SYNONYMS = {
 }
 
 
-def parse(text: str, name: str, number: int, cpu_unit: str | None = None) -> list[Recording]:
+def parse(text: str, name: str, number: int, cpu_unit: str | None = None) -> list[ServerTrace]:
     """`number` counts the files of a trace, to vary the sizes of servers that have none."""
-    recordings = _bitbrains_or_materna(text, name)
-    if recordings is None:
-        recordings = _plain_csv(text) or _percentages(text, name, usual_vcpus(number))
-    if recordings is None:
-        recordings = _grafana(text, cpu_unit)
+    servers = _bitbrains_or_materna(text, name)
+    if servers is None:
+        servers = _plain_csv(text) or _percentages(text, name, usual_vcpus(number))
+    if servers is None:
+        servers = _grafana(text, cpu_unit)
     elif cpu_unit:
         raise InvalidInput("--cpu-unit applies only to a CSV with a column for each server.")
-    if recordings is None:
+    if servers is None:
         raise InvalidInput(
             "Expected a CSV with the columns `time`, `server` and `cpu`, or `time` and one for "
             "each server, or a PlanetLab, Google, Bitbrains or Materna file."
         )
-    return recordings
+    return servers
 
 
-def _percentages(text: str, name: str, vcpus: int) -> list[Recording] | None:
+def _percentages(text: str, name: str, vcpus: int) -> list[ServerTrace] | None:
     """PlanetLab has a CPU percentage on each line, and Google one for memory after it."""
     if not re.match(r"\s*[\d.eE+-]+([ \t]+[\d.eE+-]+)?[ \t]*(\n|$)", text):
         return None
@@ -56,10 +56,10 @@ def _percentages(text: str, name: str, vcpus: int) -> list[Recording] | None:
     memory_mb = vcpus * MB_PER_VCPU
     used_mb = (memory[0] if memory else np.full(len(cpu), np.nan)) * memory_mb
     times = np.arange(len(cpu), dtype=float) * PUBLISHED_INTERVAL_S
-    return [Recording(name, vcpus, memory_mb, times, cpu * vcpus, used_mb)]
+    return [ServerTrace(name, vcpus, memory_mb, times, cpu * vcpus, used_mb)]
 
 
-def _bitbrains_or_materna(text: str, name: str) -> list[Recording] | None:
+def _bitbrains_or_materna(text: str, name: str) -> list[ServerTrace] | None:
     """A server that was resized keeps its largest size. One that never had any is left out."""
     columns = ("cpu_cores", "cpu_usage_percent", "memory_capacity_provisioned_kb")
     synonyms = dict.fromkeys(("timestamp", "timestamp_ms"), "time")
@@ -72,10 +72,10 @@ def _bitbrains_or_materna(text: str, name: str) -> list[Recording] | None:
     times, used_mb = table.seconds("time"), table.numbers("memory_usage_kb") / 1024
     cpu = np.minimum(percent / 100, 1) * cores
     resized = bool(np.ptp(cores) or np.ptp(capacity_kb))
-    return [Recording(name.removesuffix(".csv"), vcpus, memory_mb, times, cpu, used_mb, resized)]
+    return [ServerTrace(name.removesuffix(".csv"), vcpus, memory_mb, times, cpu, used_mb, resized)]
 
 
-def _plain_csv(text: str) -> list[Recording] | None:
+def _plain_csv(text: str) -> list[ServerTrace] | None:
     if (table := Sheet.find(text, ("time", "server"), _SYNONYMS)) is None:
         return None
     if not {"cpu", "cpu_percent"} & set(table.names):
@@ -88,7 +88,7 @@ def _plain_csv(text: str) -> list[Recording] | None:
     for row, server in enumerate(table.texts("server")):
         rows_of[server or table.refuse("server", row, "is empty")].append(row)
 
-    recordings = []
+    servers = []
     for number, (server, rows) in enumerate(sorted(rows_of.items())):
         vcpus, memory_mb = (_largest(size[rows]) for size in sizes)
         cores, used_mb = cpu[rows], memory[rows]
@@ -105,11 +105,11 @@ def _plain_csv(text: str) -> list[Recording] | None:
             memory_mb = memory_mb or vcpus * MB_PER_VCPU
             used_mb = used_mb / 100 * memory_mb
         memory_mb = memory_mb or max(vcpus * MB_PER_VCPU, _power_of_two(_largest(used_mb)))
-        recordings.append(Recording(server, vcpus, memory_mb, times[rows], cores, used_mb))
-    return recordings
+        servers.append(ServerTrace(server, vcpus, memory_mb, times[rows], cores, used_mb))
+    return servers
 
 
-def _grafana(text: str, unit: str | None) -> list[Recording] | None:
+def _grafana(text: str, unit: str | None) -> list[ServerTrace] | None:
     """The time, and each server's CPU under its name."""
     table = Sheet.find(text, ("time",), _SYNONYMS)
     # With one of these, it is a file of another kind that lacks a column.
@@ -117,7 +117,7 @@ def _grafana(text: str, unit: str | None) -> list[Recording] | None:
         return None
     at = table.names.index("time")
     table.names = [*table.titles[:at], "time", *table.titles[at + 1 :]]
-    times, recordings = table.seconds("time"), []
+    times, servers = table.seconds("time"), []
     for number, server in enumerate(sorted(set(table.names) - {"time", ""})):
         values, in_percent = _use(table, server, len(times))
         if not (in_percent or unit or np.isnan(values).all()):
@@ -129,8 +129,8 @@ def _grafana(text: str, unit: str | None) -> list[Recording] | None:
             vcpus = usual_vcpus(number)
             cores = values * vcpus / (100 if in_percent or unit == "percent" else 1)
         unmeasured = np.full(len(times), np.nan)
-        recordings.append(Recording(server, vcpus, vcpus * MB_PER_VCPU, times, cores, unmeasured))
-    return recordings or None
+        servers.append(ServerTrace(server, vcpus, vcpus * MB_PER_VCPU, times, cores, unmeasured))
+    return servers or None
 
 
 def _use(table: Sheet, meter: str, length: int) -> tuple[Floats, bool]:

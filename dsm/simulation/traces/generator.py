@@ -16,7 +16,7 @@ def generate(servers: int, days: float, seed: int = 0) -> Trace:
     check_samples(servers, samples)
     random = np.random.default_rng(seed)
     typical = random.beta(1.1, 5, servers)
-    swing = random.uniform(0.1, 0.8, servers)
+    amplitude = random.uniform(0.1, 0.8, servers)
     busiest_hour = random.normal(BUSIEST_HOUR, 2, servers)
     weekdays_only = random.random(servers) < WEEKDAYS_ONLY
 
@@ -24,9 +24,9 @@ def generate(servers: int, days: float, seed: int = 0) -> Trace:
     drift, burst = np.zeros(servers), np.zeros(servers)
     for sample in range(samples):
         hour = sample * PUBLISHED_INTERVAL_S / 3600
-        cycle = 1 + swing * np.cos(2 * np.pi * (hour - busiest_hour) / 24)
+        cycle = 1 + amplitude * np.cos(2 * np.pi * (hour - busiest_hour) / 24)
         if hour // 24 % 7 >= 5:
-            cycle = np.where(weekdays_only, 1 - swing, cycle)
+            cycle = np.where(weekdays_only, 1 - amplitude, cycle)
         drift = DRIFT_KEPT * drift + random.normal(0, 0.08, servers)
         burst = BURST_KEPT * burst + 0.5 * (random.random(servers) < BURST_CHANCE)
         share[:, sample] = np.minimum(typical * cycle * np.exp(drift) + burst, 1)

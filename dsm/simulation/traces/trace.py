@@ -37,7 +37,7 @@ class Trace(NamedTuple):
         return self.memory / self.memory_mb[:, None]
 
 
-class Recording(NamedTuple):
+class ServerTrace(NamedTuple):
     """One server's rows, in any order."""
 
     name: str
@@ -53,9 +53,9 @@ def usual_vcpus(number: int) -> int:
     return VCPU_MIX[number % len(VCPU_MIX)]
 
 
-def assemble(title: str, recordings: Sequence[Recording]) -> Trace:
-    """Put every recording on one clock. Samples that fall in one slot are averaged."""
-    gaps = np.concatenate([[], *(np.diff(np.unique(one.times)) for one in recordings)])
+def assemble(title: str, servers: Sequence[ServerTrace]) -> Trace:
+    """Put every server on one clock. Samples that fall in one slot are averaged."""
+    gaps = np.concatenate([[], *(np.diff(np.unique(one.times)) for one in servers)])
     if not len(gaps):
         raise InvalidInput("No server has samples at two different times.")
     interval = round(float(np.quantile(gaps, 0.5, method="lower")))
@@ -64,12 +64,12 @@ def assemble(title: str, recordings: Sequence[Recording]) -> Trace:
             f"Samples are {np.median(gaps):.3g} s apart, and must be 1 s to 1 day apart. "
             "Give each time as a date and time, or in seconds."
         )
-    moments = np.unique(np.concatenate([one.times for one in recordings]))
+    moments = np.unique(np.concatenate([one.times for one in servers]))
     start, width = moments[0], round(np.ptp(moments) / interval) + 1
     if width > 10 * len(moments):
         gap_hours = np.diff(moments).max() / 3600
         raise InvalidInput(f"It has no samples for {gap_hours:,.0f} h. Look for a mistyped date.")
-    check_samples(len(recordings), width, sum(len(one.times) for one in recordings))
+    check_samples(len(servers), width, sum(len(one.times) for one in servers))
 
     def on_clock(times: Floats, values: Floats, size: float) -> Floats:
         known = ~np.isnan(values)
@@ -81,10 +81,10 @@ def assemble(title: str, recordings: Sequence[Recording]) -> Trace:
     return Trace(
         title,
         interval,
-        [one.name for one in recordings],
-        np.array([one.vcpus for one in recordings], float),
-        np.array([one.memory_mb for one in recordings], float),
-        np.array([on_clock(one.times, one.cpu, one.vcpus) for one in recordings]),
-        np.array([on_clock(one.times, one.memory, one.memory_mb) for one in recordings]),
-        frozenset(one.name for one in recordings if one.resized),
+        [one.name for one in servers],
+        np.array([one.vcpus for one in servers], float),
+        np.array([one.memory_mb for one in servers], float),
+        np.array([on_clock(one.times, one.cpu, one.vcpus) for one in servers]),
+        np.array([on_clock(one.times, one.memory, one.memory_mb) for one in servers]),
+        frozenset(one.name for one in servers if one.resized),
     )

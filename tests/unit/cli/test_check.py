@@ -122,7 +122,7 @@ class SchedulerTest(unittest.TestCase):
 
     def test_an_aggregate_that_brings_a_rival_weigher_back(self):
         aggregates = {name: {"ram_weight_multiplier": name} for name in ("0.0", "2")}
-        (found,) = scheduler_cloud.rival_aggregates(aggregates)
+        (found,) = scheduler_cloud.competing_aggregates(aggregates)
         self.assertIn("Aggregate 2 sets", found.text)
 
     def test_a_limit_above_an_audits_threshold(self):

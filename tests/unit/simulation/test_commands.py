@@ -46,6 +46,12 @@ class Help(Command):
         result = subprocess.run(command, capture_output=True, text=True, check=True)
         self.assertNotRegex(result.stderr, "keystoneauth|oslo|matplotlib")
 
+    def test_a_command_that_reads_a_file_needs_no_client_and_no_simulator(self):
+        script = "import dsm.cli.capacity, dsm.cli.plan, dsm.cli.explain, dsm.cli.usage"
+        command = [sys.executable, "-X", "importtime", "-c", script]
+        result = subprocess.run(command, capture_output=True, text=True, check=True)
+        self.assertNotRegex(result.stderr, "keystoneauth|oslo|matplotlib|dsm.simulation")
+
 
 class Plan(Command):
     def test_json_is_the_librarys_plan_with_the_load(self):
