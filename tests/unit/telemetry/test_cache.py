@@ -70,6 +70,18 @@ class CacheTest(unittest.TestCase):
         self.cache.server_use(servers("2", "3"), window(600))
         self.assertEqual([(2, 6)], self.source.calls)
 
+    def test_the_few_samples_that_an_audit_reads_of_hosts_are_kept_at_a_short_interval_too(self):
+        cache = Cache(self.source, 60)
+        for end_s in (0, 60):
+            cache.server_use(servers("1"), window(end_s, 48, interval=60))
+        self.assertEqual([(1, 48), (1, 17)], self.source.calls)
+
+    def test_what_it_gave_one_audit_is_not_changed_by_the_next(self):
+        first = self.cache.server_use(servers("1", "2"), window(300)).cpu
+        before = first.copy()
+        self.cache.server_use(servers("1", "2"), window(1000))
+        assert_allclose(first, before)
+
     def test_a_server_with_a_past_is_fetched_whole(self):
         use = self.cache.server_use(servers("1", "3"), window(0))
         self.assertEqual([(2, 4), (1, WEEK)], self.source.calls)
@@ -91,6 +103,7 @@ class CacheTest(unittest.TestCase):
         self.source.down = True
         self.assertRaises(Unavailable, self.cache.server_use, servers("1"), window(300))
         self.source.down = False
-        self.cache.server_use(servers("1"), window(300)).memory[:] = 0
+        with self.assertRaisesRegex(ValueError, "read-only"):
+            self.cache.server_use(servers("1"), window(300)).memory[:] = 0
         assert_allclose(self.cache.server_use(servers("1"), window(300)).memory, 1)
         self.assertEqual([(1, 5), (1, 4)], self.source.calls[3:])
