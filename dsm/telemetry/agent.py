@@ -41,6 +41,9 @@ class Report(msgspec.Struct, frozen=True):
     cpus: Positive | None = None
 
 
+Latest = dict[str, tuple[float, Report]]  # Each host's report, and when it came.
+
+
 class Reporter:
     """The sending end."""
 
@@ -58,7 +61,7 @@ class Agent(LoadSource):
 
     def __init__(self, conf: cfg.ConfigOpts) -> None:
         super().__init__(conf)
-        self._inbox = _Inbox()
+        self._latest: Latest = {}
         self._server: Any = None
         self._subscribing: threading.Thread | None = None
 
@@ -71,7 +74,14 @@ class Agent(LoadSource):
             self._subscribing.join(SUBSCRIBE_WAIT_S)
         if self._server is None:
             raise Unavailable("The message broker has not answered. Check transport_url.")
-        return self._inbox.readings()
+        now, readings = time.monotonic(), {}
+        for name, (received_at, report) in self._latest.copy().items():
+            if now - received_at > FORGET_AFTER_S:
+                del self._latest[name]
+            else:
+                values = (math.nan if v is None else v for v in msgspec.structs.astuple(report))
+                readings[name] = Reading(now - received_at, *values)
+        return readings
 
     def close(self) -> None:
         if self._server is not None:
@@ -81,18 +91,20 @@ class Agent(LoadSource):
     def _subscribe(self) -> None:
         target = oslo_messaging.Target(exchange=EXCHANGE, topic=TOPIC, server=socket.gethostname())
         server = oslo_messaging.get_rpc_server(
-            _transport(self.conf), target, [_Endpoint(self._inbox)]
+            _transport(self.conf), target, [_Endpoint(self._latest)]
         )
         server.start(override_pool_size=1)  # One thread keeps the reports in order.
         self._server = server
 
 
-class _Inbox:
-    def __init__(self) -> None:
-        self._latest: dict[str, tuple[float, Report]] = {}
+class _Endpoint:
+    """Anyone on the broker may call an endpoint's public methods, so it has just one."""
+
+    def __init__(self, latest: Latest) -> None:
+        self._latest = latest
         self._complained_at = -math.inf
 
-    def receive(self, host: Any, use: Any) -> None:
+    def report(self, _context: Any, host: Any = None, use: Any = None, **_later: Any) -> None:
         now = time.monotonic()
         try:
             name, report = msgspec.convert((host, use), tuple[HostName, Report])
@@ -103,26 +115,6 @@ class _Inbox:
             return
         if name in self._latest or len(self._latest) < MAX_HOSTS:
             self._latest[name] = now, report
-
-    def readings(self) -> dict[str, Reading]:
-        now, readings = time.monotonic(), {}
-        for name, (received_at, report) in self._latest.copy().items():
-            if now - received_at > FORGET_AFTER_S:
-                del self._latest[name]
-            else:
-                values = (math.nan if v is None else v for v in msgspec.structs.astuple(report))
-                readings[name] = Reading(now - received_at, *values)
-        return readings
-
-
-class _Endpoint:
-    """Anyone on the broker may call an endpoint's public methods, so it has just one."""
-
-    def __init__(self, inbox: _Inbox) -> None:
-        self._inbox = inbox
-
-    def report(self, _context: Any, host: Any = None, use: Any = None, **_later: Any) -> None:
-        self._inbox.receive(host, use)
 
 
 def _transport(conf: cfg.ConfigOpts) -> Any:

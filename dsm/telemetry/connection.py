@@ -4,8 +4,9 @@ from typing import Any, TypeVar
 from urllib import parse
 
 import msgspec
-from keystoneauth1 import exceptions, http_basic, loading
+from keystoneauth1 import exceptions, loading
 from keystoneauth1.adapter import Adapter
+from keystoneauth1.http_basic import HTTPBasicAuth
 from keystoneauth1.session import Session
 from oslo_config import cfg
 
@@ -15,7 +16,7 @@ from dsm.telemetry import options
 Reply = TypeVar("Reply")
 
 
-class Refused(Unavailable):
+class ErrorReply(Unavailable):
     """The service answered, with an error."""
 
     def __init__(self, message: str, status: int) -> None:
@@ -45,7 +46,7 @@ class Connection:
         except (exceptions.ClientException, OSError) as error:
             raise Unavailable(f"{self.title} {self._trouble(error)}") from None
         if not response.ok:
-            raise Refused(
+            raise ErrorReply(
                 f"{self.title} answered {response.status_code}: {_complaint(response)}",
                 response.status_code,
             )
@@ -73,7 +74,8 @@ def direct(conf: cfg.ConfigOpts, service: str, url: str, **defaults: Any) -> Con
     address = parse.urlsplit(url)
     auth = _auth_of(conf, options.GROUP) or defaults.get("auth")
     if address.username:
-        auth = basic_auth(parse.unquote(address.username), parse.unquote(address.password or ""))
+        user, password = parse.unquote(address.username), parse.unquote(address.password or "")
+        auth = HTTPBasicAuth(username=user, password=password)
     certfile, keyfile = (own[key] or defaults.get(key) for key in ("certfile", "keyfile"))
     session = Session(
         auth,
@@ -102,10 +104,6 @@ def through_keystone(
         )
     entry.update({key: own[key] for key in ("interface", "region_name") if own[key]})
     return Connection(service, own.timeout, Adapter(keystone, **entry))
-
-
-def basic_auth(username: str, password: str) -> http_basic.HTTPBasicAuth:
-    return http_basic.HTTPBasicAuth(username=username, password=password)
 
 
 def session_of(conf: cfg.ConfigOpts, group: str) -> Session | None:

@@ -15,8 +15,8 @@ from dsm.core.model.usage import last_columns
 
 
 def shared(host: Host) -> float:
-    sells_none = not (host.cpus - host.reserved_cpus) * host.cpu_ratio
-    return 0 if sells_none and "PCPU" in host.resources else host.cpus
+    allocatable = (host.cpus - host.reserved_cpus) * host.cpu_ratio
+    return host.cpus if allocatable or "PCPU" not in host.resources else 0
 
 
 def for_servers(host: Host) -> float:

@@ -11,9 +11,9 @@ from keystoneauth1.session import Session
 
 from dsm.core.errors import InvalidInput, Unavailable
 from dsm.core.model.usage import Floats, latest
-from dsm.telemetry import connection, grid, options
+from dsm.telemetry import connection, grid
 from dsm.telemetry.base import Reading, Window
-from dsm.telemetry.connection import Connection, Refused
+from dsm.telemetry.connection import Connection, ErrorReply
 from dsm.telemetry.names import match_hosts
 from dsm.telemetry.store import POLLING_INTERVAL_S, Meter, Store, check_single
 
@@ -41,6 +41,8 @@ class _LooseReply(msgspec.Struct):
 
 
 class Gnocchi(Store):
+    watcher_group = "gnocchi_client"
+
     @property
     def granularity_s(self) -> float:
         return self.settings.polling_interval or POLLING_INTERVAL_S
@@ -54,18 +56,18 @@ class Gnocchi(Store):
             "Gnocchi",
             keystone,
             service_type="metric",
-            interface=options.of_watcher(self.conf, "gnocchi_client", "endpoint_type") or "public",
-            region_name=options.of_watcher(self.conf, "gnocchi_client", "region_name"),
+            interface=self.of_watcher("endpoint_type") or "public",
+            region_name=self.of_watcher("region_name"),
         )
 
-    def default_meters(self) -> tuple[dict[str, Meter], dict[str, Meter]]:
+    def default_meters(self) -> dict[str, Meter]:
         """Ceilometer does not measure a host's memory."""
         return {
             "host_cpu": HOST_CPU,
             "server_cpu": Meter("(metric cpu mean)", polled=True, counter=True, scale=1e-9),
             "server_memory": Meter("(metric memory.usage mean)", polled=True),
             "server_resident": Meter("(metric memory.resident mean)", polled=True),
-        }, {}
+        }
 
     def own_meter(self, name: str, query: str) -> Meter:
         return Meter(query, polled=True)
@@ -87,7 +89,7 @@ class Gnocchi(Store):
     def series(self, query: str, window: Window) -> Floats:
         try:
             reply = self._aggregates({"operations": query}, window, _LooseReply)
-        except Refused as error:
+        except ErrorReply as error:
             if error.status in (400, 404):
                 raise InvalidInput(f"The query `{query}` is not valid. {error}") from None
             raise
@@ -136,7 +138,7 @@ class Gnocchi(Store):
         body = {"operations": meter.query, "resource_type": resource_type, "search": search}
         try:
             reply = self._aggregates(body, wider, _Reply, details=resource_type != "instance")
-        except Refused as error:
+        except ErrorReply as error:
             if "does not exist" in str(error):  # No resource has this metric yet.
                 return {}, []
             raise
@@ -159,7 +161,7 @@ class Gnocchi(Store):
             return self.connection.call(
                 "POST", "/v1/aggregates", shape, params={**params, "details": details}, json=body
             )
-        except Refused as error:
+        except ErrorReply as error:
             if "Granularities are missing" in str(error) or "at granularity" in str(error):
                 raise Unavailable(
                     f"{self.connection.title} keeps no measures {period:g} s apart. Set "

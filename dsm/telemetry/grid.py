@@ -8,7 +8,7 @@ import numpy as np
 from dsm.core.model.usage import Floats
 from dsm.telemetry.base import Window
 
-LEAD = 2  # Samples before the first wanted one that `rates` and `liveliest` look back on.
+LEAD = 2  # Samples before the first wanted one that `rates` and `last_changed` look back on.
 
 
 def moments(window: Window) -> Floats:
@@ -16,13 +16,13 @@ def moments(window: Window) -> Floats:
     return window.end.timestamp() - window.interval * np.arange(window.samples)[::-1]
 
 
-def in_whole_polls(window: Window, polling_interval: float) -> Window:
+def in_whole_polls(window: Window, poll_s: float) -> Window:
     """A window that covers this one, with the same number of polls between any two moments."""
-    interval = polling_interval * max(1, round(window.interval / polling_interval))
+    interval = poll_s * max(1, round(window.interval / poll_s))
     return Window(window.end, interval, _steps(window.samples - 1, window.interval, interval) + 1)
 
 
-def polling_period(times: Floats, counter: Floats) -> float | None:
+def polling_interval(times: Floats, counter: Floats) -> float | None:
     """From a counter as it was scraped: the least whole number of scrapes that is whole polls."""
     gaps = np.diff(times[1:][np.diff(counter) != 0])
     if not gaps.size:
@@ -57,7 +57,7 @@ def amounts(samples: Floats) -> Floats:
     return samples
 
 
-def liveliest(series: Floats) -> Floats:
+def last_changed(series: Floats) -> Floats:
     """One series from several: at each moment the one that changed last, or else the highest.
 
     A server that has moved has a series from each host, and the old one may go on repeating

@@ -13,7 +13,7 @@ WATCHER_AUTH = "watcher_clients_auth"
 TIMEOUT_S = 60
 
 _LABEL: Any = cfg.types.String(regex=r"^[a-zA-Z_][a-zA-Z0-9_]*$")
-_QUERIES = {
+QUERIES = {
     "host_cpu": "the use of all of each host's CPUs, from 0 to 1",
     "host_memory": "each host's MB in use",
     "host_network": "each host's Mbit/s, in and out together",
@@ -80,7 +80,7 @@ OPTIONS = [
             help=f"Your own query for {gives}: PromQL in which every selector ends in [<range>] "
             "and <label> is the host's or server's label, or Gnocchi's operations.",
         )
-        for meter, gives in _QUERIES.items()
+        for meter, gives in QUERIES.items()
     ),
 ]
 

@@ -9,15 +9,16 @@ from datetime import timedelta
 
 import msgspec
 import numpy as np
+from keystoneauth1.http_basic import HTTPBasicAuth
 from keystoneauth1.session import Session
 from oslo_config import cfg
 
 from dsm.core.errors import InvalidInput
 from dsm.core.model.records import Host
 from dsm.core.model.usage import Floats, Mask
-from dsm.telemetry import connection, grid, options, promql
+from dsm.telemetry import connection, grid, promql
 from dsm.telemetry.base import Reading, Window
-from dsm.telemetry.connection import Connection, Refused
+from dsm.telemetry.connection import Connection, ErrorReply
 from dsm.telemetry.names import by_label, match_hosts, name_series
 from dsm.telemetry.store import POLLING_INTERVAL_S, Meter, Store, check_single
 
@@ -67,9 +68,6 @@ class Prometheus(Store):
         self._polling = 0.0, -math.inf  # Ceilometer's interval, and when it was found.
         self._cpus: dict[str, float] = {}  # By Prometheus's name for a host.
 
-    def of_watcher(self, name: str) -> str | None:
-        return options.of_watcher(self.conf, self.watcher_group, name)
-
     def connect(self, keystone: Session | None) -> Connection:
         if self.settings.url:
             return connection.direct(self.conf, "Prometheus", self.settings.url)
@@ -84,16 +82,14 @@ class Prometheus(Store):
             self.conf,
             "Prometheus",
             f"{'https' if cafile else 'http'}://{host}:{self.of_watcher('port')}",
-            auth=connection.basic_auth(user, password) if user and password else None,
+            auth=HTTPBasicAuth(username=user, password=password) if user and password else None,
             verify=cafile,
             certfile=self.of_watcher("certfile"),
             keyfile=self.of_watcher("keyfile"),
         )
 
-    def default_meters(self) -> tuple[dict[str, Meter], dict[str, Meter]]:
-        chosen, kinds = self.settings.server_metrics, promql.SERVER_METERS
-        further = {} if chosen else dict(kinds["libvirt"])
-        return promql.HOST_METERS | kinds[chosen or "ceilometer"], further
+    def default_meters(self) -> dict[str, Meter]:
+        return promql.HOST_METERS | promql.SERVER_METERS[self.settings.server_metrics]
 
     def own_meter(self, name: str, query: str) -> Meter:
         if "[<range>]" not in query:
@@ -143,7 +139,7 @@ class Prometheus(Store):
             few = "|".join(ids[:: len(ids) // SERVERS_SURVEYED + 1])
             query = f'ceilometer_cpu{{<label>=~"{few}"}}[<range>]'
             counters = self._at(query, "server", 2 * SURVEY_S, end) if ids else []
-            periods = [grid.polling_period(*series.samples()) for series in counters]
+            periods = [grid.polling_interval(*series.samples()) for series in counters]
             if not any(periods):
                 return POLLING_INTERVAL_S
             self._polling = statistics.median_low(filter(None, periods)), end
@@ -185,7 +181,7 @@ class Prometheus(Store):
         try:
             history = self._history(query, end_ms - step_ms, step_ms, max(window.samples - 1, 1))
             newest = self._query(f"({query}\n)", window.end.timestamp())
-        except Refused as error:
+        except ErrorReply as error:
             if error.status in (400, 422):
                 raise InvalidInput(f"The query `{query}` is not valid. {error}") from None
             raise
@@ -212,7 +208,7 @@ class Prometheus(Store):
             end = window.end - timedelta(seconds=(window.samples - stop) * window.interval)
             try:
                 found, samples = self._slice(meter, owner, Window(end, window.interval, length))
-            except Refused as error:
+            except ErrorReply as error:
                 if length == 1 or not _TOO_LARGE.search(str(error)):
                     raise
                 most = (length + 1) // 2
@@ -224,12 +220,9 @@ class Prometheus(Store):
                 named = by_label(found, self.labels[owner])
             for row, name in zip(matrix[:, stop - length : stop], names, strict=True):
                 if numbers := named.get(name):
-                    one = (
-                        samples[numbers[0]]
-                        if len(numbers) == 1
-                        else grid.liveliest(samples[numbers])
-                    )
-                    row[:] = one[grid.LEAD :]
+                    first, *others = numbers
+                    merged = grid.last_changed(samples[numbers]) if others else samples[first]
+                    row[:] = merged[-length:]
             stop -= length
             length = SAMPLES_A_REPLY // max(len(found), series)
         return matrix
@@ -241,21 +234,22 @@ class Prometheus(Store):
         offset_ms = -end_ms % step_ms
         range_s = max(window.interval, self.shortest_range_s)
         query = promql.filled(meter.query, self.labels[owner], range_s, offset_ms)
-        found, samples = self._history(
-            query, end_ms + offset_ms, step_ms, window.samples + grid.LEAD
-        )
-        return found, grid.rates(samples, window.interval) if meter.counter else grid.amounts(
-            samples
-        )
+        # Hosts' series do not move, and each further sample of all their CPUs is dear.
+        length = window.samples + (0 if meter.per_cpu else grid.LEAD)
+        found, samples = self._history(query, end_ms + offset_ms, step_ms, length)
+        if meter.counter:
+            return found, grid.rates(samples, window.interval)
+        return found, grid.amounts(samples)
 
     def _history(
         self, query: str, end_ms: int, step_ms: int, length: int
     ) -> tuple[list[Labels], Floats]:
         found = self._query(promql.over_time(query, step_ms, length), end_ms / 1000)
         matrix = np.full((len(found), length + 1), np.nan)
-        for row, series in zip(matrix, found, strict=True):
-            times, values = series.samples()
-            row[np.rint((times * 1000 - end_ms) / step_ms).astype(int) - 1] = values
+        if each := [series.samples() for series in found]:
+            times, values = np.concatenate(each, axis=1)
+            rows = np.repeat(np.arange(len(each)), [one.shape[1] for one in each])
+            matrix[rows, np.rint((times * 1000 - end_ms) / step_ms).astype(int) - 1] = values
         return [series.metric for series in found], matrix[:, 1:]
 
     def _at(

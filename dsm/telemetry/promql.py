@@ -58,7 +58,7 @@ _BUSY = (
 HOST_METERS = {
     "host_cpu": Meter(_unless_one_sample(_BUSY, "node_memory_MemTotal_bytes"), per_cpu=True),
     # On the CPUs that have never run a guest, while others have. DPDK spins on such ones.
-    "host_cpu_apart": Meter(
+    "host_reserved": Meter(
         f"sum without (cpu, mode) (1 - {_rate(_IDLE)} and ignoring (mode) "
         f"({_GUESTS} == 0 and ignoring (cpu) {_GUESTS} > 0))",
         per_cpu=True,
@@ -70,21 +70,27 @@ HOST_METERS = {
 _GUEST_TOTAL = _last("libvirt_domain_memory_stats_available_bytes")
 _GUEST_FREE = _last("libvirt_domain_memory_stats_usable_bytes")
 
+LIBVIRT_METERS = {
+    "server_cpu": Meter(_with_uuid(_unless_one_sample(_rate(_DOMAIN_CPU), _DOMAIN_CPU))),
+    # A guest with no balloon statistics shows zeros.
+    "server_memory": Meter(_with_uuid(f"{_GUEST_TOTAL} - ({_GUEST_FREE} > 0)"), scale=1 / _MB),
+    "server_resident": Meter(
+        _with_uuid(f"{_last('libvirt_domain_memory_stats_rss_bytes')} > 0"), scale=1 / _MB
+    ),
+}
+CEILOMETER_METERS = {
+    # Scraped more often than it is polled, this counter is a staircase, on which PromQL's rates
+    # are wrong by up to a half. So DSM takes the differences itself.
+    "server_cpu": Meter(_last("ceilometer_cpu"), polled=True, counter=True, scale=1e-9),
+    "server_memory": Meter(_last("ceilometer_memory_usage"), polled=True),
+    "server_resident": Meter(_last("ceilometer_memory_resident"), polled=True),
+}
+# By the option `server_metrics`.
 SERVER_METERS = {
-    "ceilometer": {
-        # Scraped more often than it is polled, this counter is a staircase, on which PromQL's
-        # rates are wrong by up to a half. So DSM takes the differences itself.
-        "server_cpu": Meter(_last("ceilometer_cpu"), polled=True, counter=True, scale=1e-9),
-        "server_memory": Meter(_last("ceilometer_memory_usage"), polled=True),
-        "server_resident": Meter(_last("ceilometer_memory_resident"), polled=True),
-    },
-    "libvirt": {
-        "server_cpu": Meter(_with_uuid(_unless_one_sample(_rate(_DOMAIN_CPU), _DOMAIN_CPU))),
-        # A guest with no balloon statistics shows zeros.
-        "server_memory": Meter(_with_uuid(f"{_GUEST_TOTAL} - ({_GUEST_FREE} > 0)"), scale=1 / _MB),
-        "server_resident": Meter(
-            _with_uuid(f"{_last('libvirt_domain_memory_stats_rss_bytes')} > 0"), scale=1 / _MB
-        ),
+    "ceilometer": CEILOMETER_METERS,
+    "libvirt": LIBVIRT_METERS,
+    None: {
+        name: m._replace(fallback=LIBVIRT_METERS[name]) for name, m in CEILOMETER_METERS.items()
     },
 }
 

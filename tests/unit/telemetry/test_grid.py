@@ -26,9 +26,9 @@ class GridTest(unittest.TestCase):
 
     def test_the_series_that_changed_last_wins(self):
         old, new = [9, 8, 8, 8, 8, 7], [NAN, NAN, 1, 2, NAN, 3]
-        assert_allclose(grid.liveliest(np.array([old, new])), [9, 8, 1, 2, 8, 7])
+        assert_allclose(grid.last_changed(np.array([old, new])), [9, 8, 1, 2, 8, 7])
 
-    def test_the_polling_period_is_found_despite_jitter_and_a_stall(self):
+    def test_the_polling_interval_is_found_despite_jitter_and_a_stall(self):
         random = np.random.default_rng(3)
         periods = {(120, 30): 120, (300, 15): 300, (600, 60): 600, (100, 60): 300, (30, 60): 60}
         for (poll_s, scrape_s), expected in periods.items():
@@ -37,8 +37,8 @@ class GridTest(unittest.TestCase):
                 polls = np.delete(polls + random.uniform(0, 2, len(polls)), [4, 5, 6])
                 times = np.arange(0.0, 7200, scrape_s)
                 counter = np.searchsorted(polls, times)
-                self.assertEqual(expected, grid.polling_period(times, counter))
-        self.assertIsNone(grid.polling_period(np.arange(3.0), np.array([1, 1, 2])))
+                self.assertEqual(expected, grid.polling_interval(times, counter))
+        self.assertIsNone(grid.polling_interval(np.arange(3.0), np.array([1, 1, 2])))
 
     def test_each_moment_takes_the_period_that_it_falls_in(self):
         random = np.random.default_rng(2)
