@@ -77,31 +77,15 @@ class _Search:
             cloud.roll_back(start)
             self.causes[hosts.pop(0)] = why
         best, low = cloud.roll_back(start), min(len(hosts), 1)
-        # The bound is often reached, which spares the bisection.
-        count = high = self._most_together(pool, hosts[:most])
+        # In a large cloud the limit on moves is what ends a wave, so that is tried first.
+        moves = np.cumsum([len(cloud.residents[host]) for host in hosts[:most]])
+        count = high = int((moves <= cloud.moves_left).sum())
         while low < high:
             why, attempt = self._attempt(pool, hosts[:count], known), cloud.roll_back(start)
             best, low, high = (best, low, count - 1) if why else (attempt, count, high)
             count = (low + high + 1) // 2
         cloud.roll_forward(best)
         return hosts[:low]
-
-    def _most_together(self, pool: Indexes, hosts: list[int]) -> int:
-        """How many of the first hosts the moves that are left, and the room in all, allow."""
-        cloud = self._cloud
-        receivers = np.intersect1d(self._usable(pool), self.done)
-        receivers = receivers if len(receivers) else self._usable(pool)
-        room = cloud.free.clip(0) * np.isin(cloud.all_hosts, receivers)
-        left, moves_left = room.sum(axis=1), cloud.moves_left
-        for count, host in enumerate(hosts):
-            left -= room[:, host] + cloud.resources.demand[:, cloud.residents[host]].sum(axis=1)
-            moves_left -= len(cloud.residents[host])
-            if moves_left < 0 or (left < -ROUNDING).any():
-                return count
-        return len(hosts)
-
-    def _usable(self, pool: Indexes) -> Indexes:
-        return pool[(self._cloud.in_service | self._cloud.wakeable)[pool]]
 
     def _obstacle(self, host: int) -> Reason | None:
         cloud = self._cloud
@@ -114,9 +98,12 @@ class _Search:
 
     def _attempt(self, pool: Indexes, hosts: list[int], known: set[object]) -> Reason | None:
         """Plan to empty these, and say why they should not go together."""
-        cloud, usable = self._cloud, self._usable(pool)
+        cloud = self._cloud
+        rest = np.setdiff1d(pool[(cloud.in_service | cloud.wakeable)[pool]], hosts)
+        # One host has to go at some time. More go only if no server then moves twice or runs hot.
+        if len(hosts) > 1 and len(done := np.intersect1d(rest, self.done)):
+            rest = done
         leaving = cloud.resources.demand[:, [s for host in hosts for s in cloud.residents[host]]]
-        rest = np.setdiff1d(usable, hosts)
         short = leaving.sum(axis=1) - cloud.free[:, rest].clip(0).sum(axis=1)
         for row in np.flatnonzero(short > ROUNDING):
             return Room.SHORT_IN_ALL(short=float(short[row]), resource=cloud.resources.classes[row])
@@ -125,12 +112,10 @@ class _Search:
         staying, hot = empty_hosts(cloud, hosts, self.done)
         for server, cause in staying.items():
             return Move.SERVER_STAYS(server=cloud.snapshot.servers[server].label, cause=cause)
-        # One host has to go at some time. More go only where that does no harm.
-        if len(hosts) > 1:
-            moves = (step for step in cloud.plan.steps[first:] if isinstance(step, Migrate))
-            used = {cloud.snapshot.host_index[move.destination] for move in moves}
-            if hot or (np.isin(usable, self.done).any() and used - {*self.done}):
-                return Room.BETTER_LATER()
+        moves = (step for step in cloud.plan.steps[first:] if isinstance(step, Migrate))
+        used = [cloud.snapshot.host_index[move.destination] for move in moves]
+        if len(hosts) > 1 and (hot or not np.isin(used, rest).all()):
+            return Room.BETTER_LATER()
         return next((s.reason for s in self._shortages(pool) if s.subject not in known), None)
 
     def _shortages(self, pool: Indexes) -> list[Shortage]:
