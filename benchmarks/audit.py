@@ -19,8 +19,8 @@ from dsm_sandbox.settings import Host, Settings
 from tests.integration.telemetry import services
 
 MEMORY_MB = 131072
-PAST_S, AHEAD_S = 170 * 3600, 2 * 3600  # The series run on while the audits do.
-EACH_CPU_S = 3600  # Before that one series stands for all, since a week of them is 100 GB of text.
+SERVERS_PAST_S, HOSTS_PAST_S = 170 * 3600, 4 * 3600  # All that an audit reads.
+AHEAD_S = 3600  # The series run on while the audits do.
 PATIENCE_S = 3600
 
 
@@ -29,13 +29,11 @@ def start_prometheus(hosts, cpus):
     shares = np.random.default_rng(1).uniform(0.1, 0.55, len(hosts))
     shares[::10] = 0.92
     now = time.time()
-    polls = np.arange(now - PAST_S, now + AHEAD_S, 300)
-    earlier = np.arange(now - PAST_S, now - EACH_CPU_S - 300, 120)
-    scrapes = np.arange(now - EACH_CPU_S, now + AHEAD_S, 60)
+    polls = np.arange(now - SERVERS_PAST_S, now + AHEAD_S, 300)
+    scrapes = np.arange(now - HOSTS_PAST_S, now + AHEAD_S, 60)
 
     def everything():
         for n, (host, share) in enumerate(zip(hosts, shares, strict=True)):
-            yield from host_lines(host, earlier, share * cpus, ["all"], MEMORY_MB, 20000)
             yield from host_lines(host, scrapes, share, range(cpus), MEMORY_MB, 20000)
             for number in range(n * SERVERS_A_HOST, (n + 1) * SERVERS_A_HOST):
                 yield from server_lines(number, polls, share * cpus / SERVERS_A_HOST)
@@ -67,19 +65,20 @@ class Meters:
         queries = re.findall(r'http_requests_total\{.*handler="/api/v1/query"\} (\S+)', metrics)
         logs = "".join(self.sandbox.processes.log(n).read_text() for n in ("nova", "placement"))
         cpu_s = [sum(map(cpu_seconds, group)) for group in self.groups]
-        return np.array([time.time(), *cpu_s, sum(map(float, queries)), logs.count('"GET /')])
+        return np.array([*cpu_s, sum(map(float, queries)), logs.count('"GET /')])
 
 
 def time_audit(sandbox, meters, strategy):
     cloud = sandbox.cloud
-    before = meters.read()
+    before, start = meters.read(), time.monotonic()
     audit = cloud.start_audit(strategy, force=True)
     while (state := cloud.watcher.get(f"/audits/{audit}").json()["state"]) not in ENDED:
-        waited_s = time.time() - before[0]
+        waited_s = time.monotonic() - start
         if waited_s > PATIENCE_S:
             break
         time.sleep(0.1 + waited_s / 100)
-    seconds, engine_s, openstack_s, prometheus_s, queries, calls = meters.read() - before
+    seconds = time.monotonic() - start
+    engine_s, openstack_s, prometheus_s, queries, calls = meters.read() - before
     actions = [action for plan in cloud.plans(audit) for action in cloud.actions(plan)]
     moves = sum(action["action_type"].endswith("migrate") for action in actions)
     return (
@@ -109,11 +108,18 @@ def run(count, strategies, cpus, pause_s):
     with Sandbox.up(settings) as sandbox:
         seed(sandbox, layout, sandbox.cloud.flavor("seeded", cpus // 8, 8192))
         meters = Meters(sandbox, prometheus)
+
+        def report(turn, strategy):
+            row = time_audit(sandbox, meters, strategy)
+            print(f"| {count:,} | `{strategy}` | {turn} | {row} |", flush=True)
+
+        report("first", strategies[0])
+        due = time.monotonic() + pause_s
+        for strategy in strategies[1:]:  # These pass in the pause.
+            report("first", strategy)
+        time.sleep(max(0, due - time.monotonic()))
         for strategy in strategies:
-            for turn, wait_s in (("first", 0), ("second", pause_s)):
-                time.sleep(wait_s)
-                row = time_audit(sandbox, meters, strategy)
-                print(f"| {count:,} | `{strategy}` | {turn} | {row} |", flush=True)
+            report("second", strategy)
     prometheus.stop()
 
 
@@ -124,7 +130,9 @@ def main():
         "--strategies", nargs="+", default=["dsm_balance", "workload_stabilization"]
     )
     parser.add_argument("--cpus", type=int, default=64, help="of each host")
-    parser.add_argument("--pause", type=float, default=300, help="seconds between two audits")
+    parser.add_argument(
+        "--pause", type=float, default=300, help="least seconds between the first strategy's audits"
+    )
     arguments = parser.parse_args()
     print(
         "| Hosts | Strategy | Audit | Seconds | CPU s: Watcher | OpenStack | Prometheus | Queries "
