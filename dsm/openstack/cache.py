@@ -3,7 +3,9 @@
 import threading
 from collections.abc import Collection, Iterable
 from datetime import datetime, timedelta, timezone
+from typing import Any
 
+from dsm.core.model.records import Server
 from dsm.openstack.api import Document
 from dsm.openstack.cloud import Volume, Volumes
 from dsm.openstack.compute import Compute
@@ -30,6 +32,7 @@ class ListCache:
         self._hypervisors_read = _NEVER
         self._hosts: set[str] = set()
         self._volumes: dict[str, Volume] = {}
+        self.records: dict[str, tuple[Any, Server]] = {}  # Each with what it was made from.
 
     def servers(self, hosts: Collection[str]) -> list[Document]:
         """All are read again when the hosts change: a cell that was down told of no changes."""
@@ -41,7 +44,8 @@ class ListCache:
                 self._servers = {key: s for key, s in servers.items() if s["status"] not in _GONE}
             else:
                 self._servers = {server["id"]: server for server in self._compute.servers()}
-                self._servers_read, self._hosts, self._volumes = now, set(hosts), {}
+                self._servers_read, self._hosts = now, set(hosts)
+                self._volumes, self.records = {}, {}
             self._servers_refreshed = now
             return list(self._servers.values())
 

@@ -2,6 +2,7 @@
 
 import collections
 from collections.abc import Collection, Iterable, Mapping
+from typing import Any
 
 from dsm.core.errors import DsmError
 from dsm.core.model.plan import Note
@@ -22,6 +23,7 @@ class Residents:
         self, cloud: Cloud, documents: Collection[Document], cache: ListCache | None = None
     ) -> None:
         self._placement, self._documents = cloud.placement, documents
+        self._records = cache.records if cache else {}
         self._images = cloud.images.find({d["image"]["id"] for d in documents if d["image"]})
         self._volumes: dict[str, Volume] = {}
         wanted, cause = {volume for one in documents for volume in volume_ids(one)}, ""
@@ -50,9 +52,8 @@ class Residents:
             else:
                 image = self._images.get(document["image"]["id"]) if document["image"] else None
             rare, allocated = rare_traits.get(host, frozenset()), allocations.get(document["id"])
-            server = as_server(
-                document, nodes.get(host), image, rare, shared_storage, volumes, allocated
-            )
+            facts = image, rare, shared_storage, volumes, allocated
+            server = self._as_server(document, nodes.get(host), *facts)
             return aggregates.bind(server, flavor_of(document), image_properties(document, image))
 
         servers = []
@@ -64,6 +65,15 @@ class Residents:
                 residents = [record(document, allocations) for document in documents]
             servers += residents
         return sorted(servers, key=lambda server: server.id)
+
+    def _as_server(self, document: Document, node: Node | None, *facts: Any) -> Server:
+        """Made again only when something has changed, since most servers stay as they are."""
+        # A record takes only its zone from the node, whose service changes with each heartbeat.
+        sources = document, node and [node.service["zone"]], facts
+        known = self._records.get(document["id"])
+        if not known or known[0] != sources:
+            known = self._records[document["id"]] = sources, as_server(document, node, *facts)
+        return known[1]
 
     def _allocations(self, node: Node) -> dict[str, dict[str, int]]:
         nothing = dict.fromkeys(("VCPU", "PCPU", *node.provider.resources), 0)

@@ -1,11 +1,13 @@
 """The sandbox has no Cinder, so its part is played here."""
 
+import random
 import unittest
 from unittest import mock
 
 from dsm.core.errors import Unavailable
 from dsm.core.reasons import Fixed, Unread
 from dsm.openstack.aggregates import Aggregates
+from dsm.openstack.cache import ListCache
 from dsm.openstack.cloud import Volume
 from dsm.openstack.placement import Resource
 from dsm.openstack.residents import Residents
@@ -23,8 +25,8 @@ class ResidentsTest(unittest.TestCase):
         self.cloud.images.find.return_value = {"image": {}}
         self.cloud.placement.allocations.return_value = {}
 
-    def read(self, *documents, on=None):
-        self.residents = Residents(self.cloud, documents)
+    def read(self, *documents, on=None, cache=None):
+        self.residents = Residents(self.cloud, documents, cache)
         return self.residents.on({"a": on or node()}, Aggregates({}), shared_storage=False)
 
     def test_a_root_volume_tells_its_image(self):
@@ -32,6 +34,17 @@ class ResidentsTest(unittest.TestCase):
         self.cloud.volumes.find.return_value = {"of-s": Volume(False, image, {("s", "vda")})}
         (one,) = self.read(with_volume("s", image=""))
         self.assertEqual((Fixed.VIRTUAL_TPM(), {"CUSTOM_A"}), (one.why_kept, one.required_traits))
+
+    def test_kept_records_follow_every_change(self):
+        cache, choose = ListCache(self.cloud.compute), random.Random(1).choice
+        self.cloud.volumes.find.return_value = {}
+        for _ in range(100):
+            self.cloud.images.find.return_value = choose([{}, {"image": {"min_ram": 512}}])
+            self.cloud.placement.allocations.return_value = choose([{}, {"s": {"VCPU": 2}}])
+            used = choose([{}, {"VCPU": Resource(16, used=4)}])
+            on = node(zone=choose("ab"), resources=used | {"MEMORY_MB": Resource(10**5, used=8192)})
+            document = server("s", locked=choose([True, False]))
+            self.assertEqual(self.read(document, on=on), self.read(document, on=on, cache=cache))
 
     def test_without_cinder_only_servers_with_volumes_are_set_aside(self):
         self.cloud.volumes.find.side_effect = Unavailable("Down.")
