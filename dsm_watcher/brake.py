@@ -13,7 +13,7 @@ from dsm.core import limits
 from dsm.core.model.records import Settings
 from dsm.core.reasons import Held, Reason
 from dsm.openstack import pause
-from dsm.openstack.actions import as_activity, moves_made
+from dsm.openstack.actions import activity_of, moves_made
 from dsm.openstack.api import NotFound
 from dsm.openstack.compute import Compute
 from dsm.openstack.options import decision_settings
@@ -28,7 +28,7 @@ AuditState = objects.audit.State
 def why_held(compute: Compute, action_type: str, step: dict[str, Any]) -> Reason | None:
     """`step` is the action's input."""
     now, aggregates = datetime.now(timezone.utc), compute.aggregates()
-    activity = as_activity(action_type, step, now)
+    activity = activity_of(action_type, step, now)
     if activity.server:
         with contextlib.suppress(NotFound):  # The action will say so.
             server = compute.server(activity.server)

@@ -8,7 +8,7 @@ from watcher import objects
 from watcher.common import context
 
 from dsm.core.model.activity import Activity
-from dsm.openstack.actions import NOTE, as_activity
+from dsm.openstack.actions import NOTE, activity_of
 from dsm.openstack.inventory import LOOKBACK
 
 objects.register_all()
@@ -34,7 +34,7 @@ def underway(*states: str) -> list[Activity]:
     now = datetime.now(timezone.utc)
     return [
         replace(
-            as_activity(action.action_type, action.input_parameters, now),
+            activity_of(action.action_type, action.input_parameters, now),
             status="running" if action.state == State.ONGOING else "pending",
         )
         for action in _of_running_plans(*states)

@@ -33,7 +33,7 @@ LASTING = {why.code: why() for why in Lasting} | {
 # A hypervisor gave up, which is not so when Nova refuses a move, a guest outruns it or a host dies.
 FAULTS = {Outcome.MOVE_FAILED.code, Outcome.MOVE_TIMED_OUT.code}
 # So long, other hosts are woken in place of one that did not wake.
-FAILED_WAKE_REST = timedelta(hours=1)
+FAILED_WAKE_COOLDOWN = timedelta(hours=1)
 
 
 class Action(msgspec.Struct, frozen=True):
@@ -126,7 +126,7 @@ def moves_made(actions: Iterable[Any]) -> list[Activity]:
         if action.state == "SUCCEEDED" or Outcome.MOVE_ENDED.code in found:
             failure: Status = "aborted" if FAULTS.isdisjoint(found) else "failed"
             time = action.updated_at.replace(tzinfo=timezone.utc)
-            move = as_activity(action.action_type, action.input_parameters, time)
+            move = activity_of(action.action_type, action.input_parameters, time)
             moves.append(replace(move, status=failure if found else "completed"))
     return moves
 
@@ -141,7 +141,7 @@ def with_limits(
     return dataclasses.replace(snapshot, settings=settings, activities=[*made, *underway])
 
 
-def as_activity(action_type: str, step: Mapping[str, Any], time: datetime) -> Activity:
+def activity_of(action_type: str, step: Mapping[str, Any], time: datetime) -> Activity:
     named: dict[str, Any] = {
         n: step.get(n) for n in ("purpose", "server", "project", "destination")
     }
@@ -170,7 +170,7 @@ def remember(inventory: Inventory, actions: Iterable[Any], now: datetime) -> Non
             freed = hosts.get(step.get("source") or step["host"])
             hosts |= {freed.name: replace(freed, room_made=time)} if freed else {}
         if action.action_type == "dsm_wake" and (host := hosts.get(step["host"])):
-            if action.state == "FAILED" and host.parked and now - time < FAILED_WAKE_REST:
+            if action.state == "FAILED" and host.parked and now - time < FAILED_WAKE_COOLDOWN:
                 hosts[host.name] = replace(host, excluded=True)
             elif action.state == "SUCCEEDED" and not host.parked:
                 hosts[host.name] = replace(host, changed=time)

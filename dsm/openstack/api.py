@@ -111,6 +111,10 @@ def parse_time(text: str) -> datetime:
     return msgspec.convert(text, datetime).replace(tzinfo=timezone.utc)
 
 
+def format_time(time: datetime) -> str:
+    return f"{time.astimezone(timezone.utc):%Y-%m-%dT%H:%M:%SZ}"
+
+
 def _complaint(response: Response) -> str:
     """Nova wraps its message in an object named after the status, and Placement in a list."""
     try:

@@ -93,11 +93,13 @@ class Compute(Api):
     def server_groups(self) -> list[Document]:
         """Nova cuts this list short without saying so, and pages it by offset only."""
         groups: list[Document] = []
-        while page := self.get("/os-server-groups", all_projects=1, offset=len(groups))[
-            "server_groups"
-        ]:
+        path = "/os-server-groups"
+        while page := self.get(path, all_projects=1, offset=len(groups))["server_groups"]:
             groups += page
         return groups
+
+    def server_group(self, group_id: str) -> Document:
+        return self.get(f"/os-server-groups/{group_id}")["server_group"]
 
     def migrations(self, since: datetime | None = None, **filters: Any) -> list[Document]:
         """Newest first."""

@@ -29,7 +29,7 @@ def read_groups(compute: Compute, servers: Mapping[str, Document], cell_is_down:
         found = []
         for group_id, members in _members_by_hint(servers).items():
             try:
-                found.append(compute.get(f"/os-server-groups/{group_id}")["server_group"])
+                found.append(compute.server_group(group_id))
             except NotFound:
                 continue
             except Unavailable:

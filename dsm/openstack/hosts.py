@@ -17,14 +17,12 @@ Versions = set[tuple[str, int]]
 def as_hosts(nodes: Mapping[str, Node], settings: Any, aggregates: Aggregates) -> list[Host]:
     """All that is allocated counts as held, until the servers are known."""
     versions = {_version(node) for node in nodes.values()}
-    return [_as_host(name, node, aggregates, versions, settings) for name, node in nodes.items()]
+    return [_as_host(node, aggregates, versions, settings) for node in nodes.values()]
 
 
-def _as_host(
-    name: str, node: Node, aggregates: Aggregates, versions: Versions, settings: Any
-) -> Host:
+def _as_host(node: Node, aggregates: Aggregates, versions: Versions, settings: Any) -> Host:
     shared, pinned, memory, disk = map(node.resource, ("VCPU", "PCPU", "MEMORY_MB", "DISK_GB"))
-    provider, closed = node.provider, aggregates.closed(node, settings)
+    name, provider, closed = node.host, node.provider, aggregates.closed(node, settings)
     further = {k: one for k, one in provider.in_tree().items() if k not in COMMON}
     parking = Parking.of_node(node, settings)
     watts = _setting_for(name, settings.watts)

@@ -1,6 +1,7 @@
 """Nova's migration records as `Migration` records."""
 
 from collections.abc import Iterable, Mapping
+from datetime import datetime
 from typing import Literal
 
 from msgspec.structs import replace
@@ -29,26 +30,26 @@ def as_migrations(
 def _moves(record: Document, server: Document | None, is_newest: bool) -> list[Migration]:
     """Newest first."""
     began = parse_time(record["created_at"])
-    changed = parse_time(record["updated_at"] or record["created_at"])
     move = Migration(
         server=record["instance_uuid"],
         source=record["source_compute"],
         destination=record["dest_compute"],
         status=_status(record, server if is_newest else None),
-        time=changed,
+        time=_changed(record),
     )
     if record["status"] == "reverted":  # Its owner's choice: it went there, and came back.
-        there = replace(move, status="completed", time=began)
-        return [
-            replace(there, source=move.destination, destination=move.source, time=changed),
-            there,
-        ]
+        back = replace(move, status="completed", source=move.destination, destination=move.source)
+        return [back, replace(move, status="completed", time=began)]
     if move.status == "failed" and not (server and _may_be_the_hosts_fault(record)):
         return [replace(move, destination=None)]
     if move.status == "completed" and record["migration_type"] != "live-migration":
         # The guest left its source at the start. The record changes again at the confirm.
         return [replace(move, time=began)]
     return [move]
+
+
+def _changed(record: Document) -> datetime:
+    return parse_time(record["updated_at"] or record["created_at"])
 
 
 def _may_be_the_hosts_fault(record: Document) -> bool:
@@ -65,9 +66,7 @@ def _status(record: Document, server: Document | None) -> Literal["running", "co
     arrived = server[HOST] == record["dest_compute"]
     if record["status"] in COMPLETED:
         # It may have ended after the server was read. One that changed later was unshelved there.
-        is_older = parse_time(server["updated"]) <= parse_time(
-            record["updated_at"] or record["created_at"]
-        )
+        is_older = parse_time(server["updated"]) <= _changed(record)
         is_behind = is_older and server[HOST] == record["source_compute"] and not arrived
         return "running" if is_behind else "completed"
     if server[TASK]:

@@ -17,11 +17,18 @@ _SIZES = {"VCPU": "vcpus", "MEMORY_MB": "memory_mb", "DISK_GB": "local_gb"}
 
 class Node(NamedTuple):
     service: Document
-    hypervisor: (
-        Document  # Its `id` is the provider's UUID. While a cell is down it has little else.
-    )
+    hypervisor: Document  # While a cell is down, it has little but its id and name.
     provider: Provider
     aggregates: list[Document]
+
+    @property
+    def host(self) -> str:
+        return self.service["host"]
+
+    @property
+    def uuid(self) -> str:
+        """Of both its hypervisor and its provider."""
+        return self.hypervisor["id"]
 
     def resource(self, name: str) -> Resource:
         return self.provider.resources.get(name, _SHARED_DISK if name == "DISK_GB" else Resource())
@@ -47,12 +54,8 @@ def read_nodes(
         for host, (first, *others) in sorted(hypervisors.items())
         if host in shown and not others and first.get("hypervisor_type") != "ironic"
     }
-    providers = cloud.placement.providers(
-        {
-            h["id"]: {name: h[key] for name, key in _SIZES.items() if key in h}
-            for h in usable.values()
-        }
-    )
+    sizes = {h["id"]: {k: h[key] for k, key in _SIZES.items() if key in h} for h in usable.values()}
+    providers = cloud.placement.providers(sizes)
     aggregates = collections.defaultdict(list)
     for aggregate in cloud.compute.aggregates():
         for host in aggregate["hosts"]:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from dsm.openstack.aggregates import is_named
-from dsm.openstack.api import Document, parse_time
+from dsm.openstack.api import Document, format_time, parse_time
 from dsm.openstack.nodes import Node
 
 # So long after a host was powered off, its service may still change: a last report, then Masakari.
@@ -21,7 +21,7 @@ _TRAIT = re.compile(r"CUSTOM_DSM_POWERED_OFF_AT_(\d{1,10})")
 
 
 class Parking(NamedTuple):
-    since: datetime  # In UTC.
+    since: datetime
     powered_off: bool = False
 
     @classmethod
@@ -50,7 +50,7 @@ class Parking(NamedTuple):
     @property
     def reason(self) -> str:
         power = ", powered off" if self.powered_off else ""
-        return f"Parked by DSM at {self.since:%Y-%m-%dT%H:%M:%SZ}{power}"
+        return f"Parked by DSM at {format_time(self.since)}{power}"
 
     @property
     def power_trait(self) -> str:
@@ -58,7 +58,7 @@ class Parking(NamedTuple):
 
 
 def drained_reason(since: datetime) -> str:
-    return f"{_DRAINED}{since:%Y-%m-%dT%H:%M:%SZ}"
+    return _DRAINED + format_time(since)
 
 
 def is_drained(service: Document) -> bool:

@@ -47,10 +47,9 @@ class PatchMarks:
         return None
 
     def set(self, node: Node, stage: Stage | None) -> None:
-        provider = node.hypervisor["id"]
         new = {f"{self._prefix}{stage.name}_AT_{int(time.time())}"} if stage else set()
-        old = set(filter(self._form.fullmatch, self._placement.traits(provider)))
-        self._placement.change_traits(provider, new, old - new)
+        old = set(filter(self._form.fullmatch, self._placement.traits(node.uuid)))
+        self._placement.change_traits(node.uuid, new, old - new)
 
     def finish(self, nodes: Collection[Node]) -> None:
         """Remove the marks so that, after a kill, no host seems yet to be patched."""

@@ -11,7 +11,7 @@ import msgspec
 
 from dsm.core.errors import InvalidInput
 from dsm.core.model.activity import Pause
-from dsm.openstack.api import Document, parse_time
+from dsm.openstack.api import Document, format_time, parse_time
 from dsm.openstack.compute import Compute
 
 CLOUD = "dsm-pause"
@@ -41,19 +41,21 @@ def set_pause(
     aggregate: str | None = None,
 ) -> Pause:
     """It takes the place of any earlier pause of the same hosts."""
-    if aggregate is None and not _has_cloud_aggregate(compute):
-        compute.post("/os-aggregates", {"aggregate": {"name": CLOUD}})
-    since = datetime.now(timezone.utc)
-    values = {BY: _storable(by), COMMENT: _storable(comment), SINCE: _text(since)}
-    target = _find(compute, aggregate or CLOUD)
-    return _pause(_set_metadata(compute, target, values | {UNTIL: until and _text(until)}))
+    if not (target := _find(compute, aggregate)):
+        target = compute.post("/os-aggregates", {"aggregate": {"name": CLOUD}})["aggregate"]
+    metadata = {
+        BY: _storable(by),
+        COMMENT: _storable(comment),
+        SINCE: format_time(datetime.now(timezone.utc)),
+        UNTIL: until and format_time(until),
+    }
+    return _pause(_set_metadata(compute, target, metadata))
 
 
 def end_pause(compute: Compute, aggregate: str | None = None) -> Pause | None:
     """Returns the pause that was in force, if one was."""
-    if aggregate is None and not _has_cloud_aggregate(compute):
+    if not (target := _find(compute, aggregate)):
         return None
-    target = _find(compute, aggregate or CLOUD)
     _set_metadata(compute, target, dict.fromkeys(KEYS))
     if target["name"] == CLOUD and not target["hosts"]:
         compute.delete(f"/os-aggregates/{target['id']}")
@@ -73,15 +75,12 @@ def _pause(aggregate: Document) -> Pause:
     )
 
 
-def _has_cloud_aggregate(compute: Compute) -> bool:
-    return any(one["name"] == CLOUD for one in compute.aggregates())
-
-
-def _find(compute: Compute, name: str) -> Document:
-    for aggregate in compute.aggregates():
-        if aggregate["name"] == name:
-            return aggregate
-    raise InvalidInput(f"Nova has no aggregate named {name}.")
+def _find(compute: Compute, name: str | None) -> Document | None:
+    """With no name it is the whole cloud's aggregate, which alone may be missing."""
+    found = next((one for one in compute.aggregates() if one["name"] == (name or CLOUD)), None)
+    if name is not None and not found:
+        raise InvalidInput(f"Nova has no aggregate named {name}.")
+    return found
 
 
 def _set_metadata(compute: Compute, aggregate: Document, metadata: Document) -> Document:
@@ -93,10 +92,6 @@ def _time(text: str | None) -> datetime | None:
     with contextlib.suppress(msgspec.ValidationError):
         return parse_time(text or "")
     return None
-
-
-def _text(time: datetime) -> str:
-    return f"{time.astimezone(timezone.utc):%Y-%m-%dT%H:%M:%SZ}"
 
 
 def _storable(text: str) -> str:

@@ -23,12 +23,12 @@ class Ironic(Api):
 
 class Machine:
     def __init__(self, ironic: Ironic, node: Node) -> None:
-        self._ironic, hypervisor = ironic, node.hypervisor["id"]
+        self._ironic = ironic
         for machine in ironic.pages("/nodes/detail", "nodes", "uuid"):
-            if machine["extra"].get("compute_node_id") == hypervisor:
+            if machine["extra"].get("compute_node_id") == node.uuid:
                 self._path = f"/nodes/{machine['uuid']}/states/power"
                 return
-        raise DsmError(Switch.NO_MACHINE(host=node.service["host"], hypervisor=hypervisor))
+        raise DsmError(Switch.NO_MACHINE(host=node.host, hypervisor=node.uuid))
 
     def power_on(self) -> None:
         self._ironic.put(self._path, {"target": "power on"})

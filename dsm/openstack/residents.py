@@ -77,7 +77,7 @@ class Residents:
 
     def _allocations(self, node: Node) -> dict[str, dict[str, int]]:
         nothing = dict.fromkeys(("VCPU", "PCPU", *node.provider.resources), 0)
-        allocations = self._placement.allocations(node.hypervisor["id"])
+        allocations = self._placement.allocations(node.uuid)
         return {consumer: nothing | amounts for consumer, amounts in allocations.items()}
 
 

@@ -16,12 +16,11 @@ from dsm.openstack.waiting import wait_for
 class Waking:
     def __init__(self, cloud: Cloud, node: Node, settings: Any) -> None:
         self._cloud, self._node, self._settings = cloud, node, settings
-        self._host = node.service["host"]
 
     def check(self) -> None:
         service, parking = self._own_service()
         if service["state"] != "up" and not (parking and parking.powered_off):
-            raise DsmError(Switch.NOT_WOKEN(host=self._host, why=Rule.DOWN()))
+            raise DsmError(Switch.NOT_WOKEN(host=self._node.host, why=Rule.DOWN()))
 
     def run(self, ironic: Ironic, timeout_s: float) -> None:
         cloud, node = self._cloud, self._node
@@ -32,15 +31,15 @@ class Waking:
                 service, _ = self._own_service()
             Machine(ironic, node).power_on()
             if not wait_for(lambda: has_reported(self._own_service()[0], service), timeout_s):
-                raise DsmError(Switch.STILL_DOWN(host=self._host, seconds=timeout_s))
+                raise DsmError(Switch.STILL_DOWN(host=node.host, seconds=timeout_s))
         if self._own_service()[1]:
             cloud.compute.enable(service)
         if marks := power_traits(node.provider.traits):
-            cloud.placement.change_traits(node.hypervisor["id"], (), marks)
+            cloud.placement.change_traits(node.uuid, (), marks)
         _await_scheduler(cloud, node, timeout_s)
 
     def _own_service(self) -> tuple[Document, Parking | None]:
-        service = self._cloud.compute.service(self._host)
+        service = self._cloud.compute.service(self._node.host)
         parking = Parking.of_node(self._node._replace(service=service), self._settings)
         if service["status"] != "enabled" and not parking:
             raise taken_over(service)
@@ -48,7 +47,7 @@ class Waking:
 
 
 def undrain(cloud: Cloud, node: Node, timeout_s: float) -> None:
-    service = cloud.compute.service(node.service["host"])
+    service = cloud.compute.service(node.host)
     if service["status"] != "enabled":
         if Parking.of(service):
             raise DsmError(Switch.NOT_RETURNED(host=service["host"], why=Rule.PARKED()))
@@ -68,9 +67,8 @@ def has_reported(service: Document, before: Document) -> bool:
 
 def _await_scheduler(cloud: Cloud, node: Node, timeout_s: float) -> None:
     """Until this trait goes, the scheduler refuses the moves that wait for the host."""
-    provider = node.hypervisor["id"]
-    if not wait_for(lambda: DISABLED_TRAIT not in cloud.placement.traits(provider), timeout_s):
-        raise DsmError(Switch.STILL_BARRED(host=node.service["host"], trait=DISABLED_TRAIT))
+    if not wait_for(lambda: DISABLED_TRAIT not in cloud.placement.traits(node.uuid), timeout_s):
+        raise DsmError(Switch.STILL_BARRED(host=node.host, trait=DISABLED_TRAIT))
 
 
 def taken_over(service: Document) -> DsmError:

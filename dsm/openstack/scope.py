@@ -63,7 +63,7 @@ def _names(rules: Mapping[str, list[Document]], node: Node) -> bool:
     """Whether any rule names the host, its zone or one of its aggregates."""
     known_as = {
         "compute_nodes": [
-            {"name": node.service["host"]},
+            {"name": node.host},
             {"name": node.hypervisor["hypervisor_hostname"]},
         ],
         "availability_zones": [{"name": node.service["zone"]}],

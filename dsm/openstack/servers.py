@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from msgspec.structs import replace
+from oslo_utils.strutils import bool_from_string
 
 from dsm.core.model.flavor import Flavor
 from dsm.core.model.records import FailedBoot, Server
@@ -20,7 +21,6 @@ STATE = "OS-EXT-STS:vm_state"
 TASK = "OS-EXT-STS:task_state"
 
 _RUNNING = 1  # Nova's power state.
-_TRUE = ("1", "t", "true", "on", "y", "yes")
 _INERT_HINTS = {"_nova_check_type", "target_cell", "different_cell", "dsm_service"}
 _UNDERSTOOD_HINTS = {"group", *HINT_POLICIES, *_INERT_HINTS}
 # By how their names begin, the resource classes that rule out a live migration. Nova moves some
@@ -81,11 +81,8 @@ def as_server(
 def failed_boot(document: Document) -> FailedBoot | None:
     """Nova names the exception only in its message."""
     fault = document.get("fault") or {}
-    if (
-        document[HOST]
-        or document[STATE] != "error"
-        or "No valid host" not in fault.get("message", "")
-    ):
+    is_unplaced = document[STATE] == "error" and not document[HOST]
+    if not (is_unplaced and "No valid host" in fault.get("message", "")):
         return None
     return FailedBoot(server=document["id"], time=parse_time(fault["created"]))
 
@@ -120,7 +117,7 @@ def why_untouchable(document: Document) -> Reason | None:
     """Why DSM may do nothing at all to the server now, if that is so."""
     if document["locked"]:
         return Fixed.LOCKED()
-    if (wish := document["metadata"].get("optimize", "true")).strip().lower() not in _TRUE:
+    if not bool_from_string(wish := document["metadata"].get("optimize", "true")):
         return Fixed.OPTED_OUT(value=wish[:20])
     return Fixed.TASK_RUNNING(task=document[TASK]) if document[TASK] else None
 
@@ -184,7 +181,7 @@ def _reasons_to_stay(
         yield Fixed.PCI_DEVICES()
     if flavor.extra_specs.get("accel:device_profile"):
         yield Fixed.ACCELERATOR()
-    if flavor.setting("mem_encryption", image) in _TRUE:
+    if bool_from_string(flavor.setting("mem_encryption", image)):
         yield Fixed.ENCRYPTED_MEMORY()
     if reason := special_resource(server.resources):
         yield reason

@@ -21,8 +21,9 @@ from watcher.common import context, exception
 from dsm.core.errors import DsmError, Unavailable
 from dsm.core.reasons import Outcome
 from dsm.openstack import waiting
-from dsm.openstack.api import WRITE_REQUESTS, Document
+from dsm.openstack.api import WRITE_REQUESTS
 from dsm.openstack.cloud import Cloud
+from dsm.openstack.compute import Compute
 from dsm.openstack.nodes import Node, read_nodes
 from dsm_watcher import brake, connection, status
 from dsm_watcher.options import CONF
@@ -32,7 +33,7 @@ LOG = log.getLogger(__name__)
 
 Result = TypeVar("Result")
 
-CAUSE_PATIENCE_S = 5  # Nova shows that something failed a moment before it records why.
+CAUSE_TIMEOUT_S = 5  # Nova shows that something failed a moment before it records why.
 LOGGED = (
     *("resource_name", "resource_id", "host", "source", "destination"),
     *("code", "reason", "audit"),
@@ -53,6 +54,10 @@ class Input(msgspec.Struct, kw_only=True, frozen=True):
     resource_name: str = ""
     reason: str = ""
     relies_on: list[str] = []  # Actions that must have succeeded.
+
+
+class HostInput(Input, kw_only=True, frozen=True):
+    host: str
 
 
 class Action(BaseAction):
@@ -81,13 +86,6 @@ class Action(BaseAction):
         if node := read_nodes(self.cloud, [host]).get(host):
             return node
         raise Skip(Outcome.HOST_UNLISTED(host=host))
-
-    def hypervisor(self, host: str) -> Document:
-        return self.node(host).hypervisor
-
-    def failure(self, server_id: str, request_id: str) -> str | None:
-        """Why a server action failed, if Nova says."""
-        return wait_for(lambda: self.cloud.compute.failure(server_id, request_id), CAUSE_PATIENCE_S)
 
     # The rest is Watcher's interface.
 
@@ -122,7 +120,7 @@ class Action(BaseAction):
     def abort(self) -> bool:
         return False
 
-    def check_reliance(self) -> None:
+    def _check_reliance(self) -> None:
         for uuid in self.step.relies_on:
             other = objects.Action.get_by_uuid(context.make_context(), uuid)
             if other.state != objects.action.State.SUCCEEDED:
@@ -145,7 +143,7 @@ class Action(BaseAction):
 
     def _check_all(self) -> None:
         self._check_limits()
-        self.check_reliance()
+        self._check_reliance()
         self.check()
         self._check_limits()  # The check can take minutes.
 
@@ -184,6 +182,11 @@ class Action(BaseAction):
 def wait_for(outcome: Callable[[], Result | None], timeout_s: float) -> Result | None:
     """At Watcher's own pace."""
     return waiting.wait_for(outcome, timeout_s, CONF.nova.migration_interval)
+
+
+def why_failed(compute: Compute, server_id: str, request_id: str) -> str | None:
+    """Nova's words for the failure of a server action, if it has any."""
+    return wait_for(lambda: compute.failure(server_id, request_id), CAUSE_TIMEOUT_S)
 
 
 def through_outage(call: Callable[[], Result], patient: bool = True) -> Result:

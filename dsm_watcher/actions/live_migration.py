@@ -14,9 +14,9 @@ from dsm_watcher.actions.migration import Migration, ended
 from dsm_watcher.options import CONF
 
 # Nova refuses an abort at some stages of a move, and loses one between two of them.
-ABORT_REPEAT_S, ABORT_PATIENCE_S = 20, 120
+ABORT_REPEAT_S, ABORT_TIMEOUT_S = 20, 120
 # Nova 33 and 34 roll a move back, show the server as active, and only then put it in ERROR.
-ERROR_PATIENCE_S = 15
+ERROR_TIMEOUT_S = 15
 
 
 class LiveMigration(Migration):
@@ -75,7 +75,7 @@ class LiveMigration(Migration):
         if self._source in self._compute.down_hosts():
             self._abort()
             return is_over()
-        return bool(wait_for(is_aborted, ABORT_PATIENCE_S))
+        return bool(wait_for(is_aborted, ABORT_TIMEOUT_S))
 
     def _abort(self) -> bool:
         """Whether Nova took the request."""
@@ -87,8 +87,8 @@ class LiveMigration(Migration):
 
     def _restore(self) -> Reason:
         """Take the server out of ERROR, if its guest provably runs where Nova has it."""
-        patience_s = ERROR_PATIENCE_S if self._was_scheduled() else 0
-        if not wait_for(lambda: self._server()[STATE] == "error", patience_s):
+        timeout_s = ERROR_TIMEOUT_S if self._was_scheduled() else 0
+        if not wait_for(lambda: self._server()[STATE] == "error", timeout_s):
             return Outcome.SERVER_UNHARMED()
         if self._was_paused:  # Nova asks the hypervisor only about a guest that runs.
             return Outcome.PAUSED_SERVER_IN_ERROR(host=self._server()[HOST])
@@ -97,11 +97,8 @@ class LiveMigration(Migration):
             runs = self._compute.get(f"{self._path}/diagnostics")["state"] == "running"
             server = self._server()
             # A reset would also wipe out any task that the owner has begun since.
-            if runs and (server[HOST], server[STATE], server[TASK]) == (
-                self._source,
-                "error",
-                None,
-            ):
+            is_idle = server[STATE] == "error" and not server[TASK]
+            if runs and server[HOST] == self._source and is_idle:
                 self._compute.act(self._id, "os-resetState", {"state": "active"})
                 return Outcome.SERVER_RESET()
         return Outcome.SERVER_IN_ERROR(host=self._server()[HOST])

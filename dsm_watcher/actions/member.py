@@ -30,9 +30,8 @@ class MemberAction(Action):
 
     def why_kept(self, server: Document) -> Reason | None:
         pooled = self.step.definition.template is None
-        return self.membership.why_kept(
-            server, read_server(self.cloud, server).why_kept if pooled else None
-        )
+        why_not_shelved = read_server(self.cloud, server).why_kept if pooled else None
+        return self.membership.why_kept(server, why_not_shelved)
 
     def turn(self) -> contextlib.AbstractContextManager[object]:
         """Held from counting the members until Nova has accepted a change to them."""

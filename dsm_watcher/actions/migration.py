@@ -6,7 +6,7 @@ from dsm.core.errors import DsmError
 from dsm.core.reasons import Outcome, Reason
 from dsm.openstack.api import Document, NotFound, Refused
 from dsm.openstack.compute import Compute
-from dsm_watcher.actions.base import CAUSE_PATIENCE_S, wait_for
+from dsm_watcher.actions.base import why_failed
 
 
 class Unscheduled(DsmError):
@@ -45,9 +45,8 @@ class Migration(abc.ABC):
         return None
 
     def _failure(self) -> Reason:
-        request = self._request
-        words = wait_for(lambda: self._compute.failure(self._id, request), CAUSE_PATIENCE_S)
-        details = {"words": words or "the migration failed", "request": request}
+        words = why_failed(self._compute, self._id, self._request) or "the migration failed"
+        details = {"words": words, "request": self._request}
         if self._was_scheduled():
             return Outcome.MOVE_FAILED(source=self._source, **details)
         return Outcome.MOVE_UNSCHEDULED(**details)

@@ -15,17 +15,16 @@ from dsm.openstack.parking import Parking, may_power_off, power_traits
 from dsm.openstack.power import Machine
 from dsm.telemetry.base import Window
 from dsm_watcher import connection
-from dsm_watcher.actions.base import Action, Input, Skip, wait_for
+from dsm_watcher.actions.base import Action, HostInput, Skip, wait_for
 from dsm_watcher.options import CONF
 
 # Nova frees a source's allocation a moment after it reports a move as completed.
-RELEASE_PATIENCE_S = 15
+RELEASE_TIMEOUT_S = 15
 # A late arrival survives on a host that is only disabled, and the next audit wakes that.
 POLLS_BEFORE_POWER_OFF = 6
 
 
-class ParkInput(Input, kw_only=True, frozen=True):
-    host: str
+class ParkInput(HostInput, kw_only=True, frozen=True):
     spare_hosts: int = 0
 
 
@@ -38,7 +37,6 @@ class Park(Action):
     def check(self) -> None:
         host = self.step.host
         self._node = self.node(host)
-        self._provider = self._node.hypervisor["id"]
         self._service_in_use()
         if why := self._why_needed():
             raise Skip(Switch.NOT_TAKEN_OUT(host=host, why=why))
@@ -62,7 +60,7 @@ class Park(Action):
         if machine and Parking.of(self.cloud.compute.service(host)):
             # The marks come first, so that a crash leaves no host off that DSM would not wake.
             earlier = power_traits(self._node.provider.traits)
-            self.cloud.placement.change_traits(self._provider, [parking.power_trait], earlier)
+            self.cloud.placement.change_traits(self._node.uuid, [parking.power_trait], earlier)
             self.cloud.compute.disable(service, parking._replace(powered_off=True).reason)
             machine.power_off()
 
@@ -80,7 +78,7 @@ class Park(Action):
         host, cloud = self.step.host, self.cloud
         if not cloud.compute.servers(host=host):
             usages = cloud.placement.usages
-            wait_for(lambda: not any(usages(self._provider).values()), RELEASE_PATIENCE_S)
+            wait_for(lambda: not any(usages(self._node.uuid).values()), RELEASE_TIMEOUT_S)
         inventory = read_inventory(cloud, CONF.dsm_inventory, cache=connection.list_cache())
         inventory.hosts = [
             replace(one, enabled=True, parked=False) if one.name == host else one

@@ -16,7 +16,7 @@ from dsm.openstack.api import Document, NotFound, parse_time
 from dsm.openstack.flavors import flavor_of, read_flavor
 from dsm.openstack.inventory import read_server
 from dsm.openstack.servers import HOST, STATE, TASK, is_running
-from dsm_watcher.actions.base import Action, Input, Skip, wait_for
+from dsm_watcher.actions.base import Action, Input, Skip, wait_for, why_failed
 from dsm_watcher.options import CONF
 from dsm_watcher.verdict import OPT_IN, awaits_verdict, has_opted_in, recent_use, why_unconfirmed
 
@@ -97,7 +97,7 @@ class Resize(Action):
                 raise DsmError(Sizing.RESIZE_REVERTED(why=why, state=server["status"]))
         # Nova's resize_confirm_window, or the server's owner, may have given the verdict.
         if flavor_of(server).name == step.previous_flavor or server[STATE] == "error":
-            words = self.failure(step.server, request) or "nothing."
+            words = why_failed(compute, step.server, request) or "nothing."
             raise DsmError(
                 Sizing.RESIZE_REFUSED(state=server["status"], words=words, request=request)
             )

@@ -4,11 +4,10 @@ from typing import Literal
 
 from dsm.openstack.api import NotFound
 from dsm.openstack.ratios import Outdated, check_ratio, set_ratio
-from dsm_watcher.actions.base import Action, Input, Skip
+from dsm_watcher.actions.base import Action, HostInput, Skip
 
 
-class SetRatioInput(Input, kw_only=True, frozen=True):
-    host: str
+class SetRatioInput(HostInput, kw_only=True, frozen=True):
     resource: Literal["cpu", "memory"]
     previous: float
     ratio: float
@@ -22,7 +21,7 @@ class SetRatio(Action):
 
     def check(self) -> None:
         step = self.step
-        self._change = (self.hypervisor(step.host)["id"], step.resource, step.previous, step.ratio)
+        self._change = (self.node(step.host).uuid, step.resource, step.previous, step.ratio)
         try:
             check_ratio(self.cloud.placement, *self._change)
         except (Outdated, NotFound) as error:

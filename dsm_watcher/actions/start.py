@@ -84,9 +84,8 @@ class Start(MemberAction):
     def _is_subject(self, member: Document) -> bool:
         if self.step.server:
             return member["id"] == self.step.server
-        return member["metadata"].get(TOKEN_MARK) == self.step.token and self.membership.is_own(
-            member
-        )
+        has_token = member["metadata"].get(TOKEN_MARK) == self.step.token
+        return has_token and self.membership.is_own(member)
 
     def _request(self, host: str | None) -> str:
         compute, service = self.cloud.compute, self.step.definition

@@ -40,9 +40,8 @@ class Stop(MemberAction):
             except Skip as skip:  # Something changed in the moment since `check`.
                 LOG.info("%s: %s", self.step.service, skip)
                 return
-            request_id = (
-                None if self.membership.awaits_deletion(server) else self._shut_down(deletes)
-            )
+            is_down = self.membership.awaits_deletion(server)
+            request_id = None if is_down else self._shut_down(deletes)
         if request_id:
             server = self.offload(self.settle(server["id"]))
         if deletes:

@@ -9,7 +9,7 @@ from oslo_log import log
 from watcher import objects
 from watcher.decision_engine.strategy.strategies.base import BaseStrategy
 
-from dsm.core.enforcement import as_activity, restricted
+from dsm.core.enforcement import as_activity
 from dsm.core.errors import InvalidInput
 from dsm.core.model.plan import Note, Plan, Step
 from dsm.core.model.snapshot import Snapshot
@@ -144,8 +144,7 @@ class Strategy(BaseStrategy):
         plan = self.decide(snapshot)
         notes = self._record(snapshot, plan) + plan.notes
         # `add_action` compares each action with all the others, and has no place for `after`.
-        seen = restricted(snapshot)
-        self.solution.actions.extend(self._action(step, seen) for step in plan.steps)
+        self.solution.actions.extend(self._action(step, snapshot) for step in plan.steps)
         if notes:
             note = {"action_type": "dsm_note", "input_parameters": as_input(notes, snapshot)}
             self.solution.actions.append({**note, "after": [], "behind": []})

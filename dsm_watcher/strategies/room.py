@@ -83,8 +83,7 @@ class Evacuate(Strategy):
         return plan
 
     def action_input(self, step: Step, snapshot: Snapshot) -> dict[str, Any]:
-        waves = {"waves": self._waves} if self._waves and step.id == 0 else {}
-        return super().action_input(step, snapshot) | waves
+        return {"waves": self._waves} if self._waves and step.id == 0 else {}
 
     def indicators(self, snapshot: Snapshot, plan: Plan) -> dict[str, float]:
         moved, hosts = {move.server for move in plan.of(Migrate)}, set(self.parameters.hosts)

@@ -10,6 +10,7 @@ from typing import Any
 
 import msgspec
 
+from dsm.core.limits import Limits
 from dsm.core.model.plan import Plan, Start, Step, Stop
 from dsm.core.model.snapshot import Snapshot
 from dsm.core.strategies.scale.prediction import predict
@@ -72,14 +73,10 @@ class Scale(Strategy):
         return Window(now, interval, math.ceil(HISTORY_S / interval))
 
     def observe(self, inventory: Inventory, window: Window) -> Snapshot:
-        cloud, telemetry, scope = (
-            connection.cloud(),
-            connection.telemetry(),
-            Scope(self.audit_scope),
-        )
         self._services = {service.name: service for service in self.parameters.services}
+        in_scope = Scope(self.audit_scope).has_server
         return snapshot_with_services(
-            cloud, inventory, telemetry, window, self.parameters, scope.has_server
+            connection.cloud(), inventory, connection.telemetry(), window, self.parameters, in_scope
         )
 
     def with_services(self, snapshot: Snapshot, inventory: Inventory) -> Snapshot:
@@ -102,6 +99,7 @@ class Scale(Strategy):
         plan = super().decide(snapshot)
         self._before = predict(snapshot, Plan(), self.core_parameters)
         self._after = predict(snapshot, plan, self.core_parameters)
+        self._anywhere = nova_may_choose(snapshot)
         return plan
 
     def indicators(self, snapshot: Snapshot, plan: Plan) -> dict[str, float]:
@@ -121,8 +119,13 @@ class Scale(Strategy):
         }
         if isinstance(step, Stop):
             return {**common, "expires": (snapshot.time + STOP_LIFETIME).isoformat()}
-        anywhere = not any(host.excluded for host in snapshot.hosts)
-        return {**common, "token": uuid.uuid4().hex, "anywhere": anywhere}
+        return {**common, "token": uuid.uuid4().hex, "anywhere": self._anywhere}
+
+
+def nova_may_choose(snapshot: Snapshot) -> bool:
+    """Its scheduler knows nothing of an audit's scope, of opt-outs or of pauses."""
+    limits = Limits.of(snapshot)
+    return not any(host.excluded or limits.is_off_limits(host.name) for host in snapshot.hosts)
 
 
 def _match_by_pattern(schema: dict[str, Any]) -> None:

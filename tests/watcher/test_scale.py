@@ -1,11 +1,14 @@
+import dataclasses
 import unittest
 
 import jsonschema
 from watcher.common.utils import StrictDefaultValidatingDraft4Validator
 
 from dsm.core.errors import InvalidInput
+from dsm.core.model.records import Settings
 from dsm.openstack.scaling.definition import AuditParameters
-from dsm_watcher.strategies.scale import Scale
+from dsm_watcher.strategies.scale import Scale, nova_may_choose
+from tests.unit.openstack.documents import inventory, node, snapshot_of
 
 TEMPLATE = {"flavor": "small", "image": "debian", "networks": ["front"]}
 WEB = {
@@ -59,3 +62,11 @@ class ParametersTest(unittest.TestCase):
         ):
             with self.subTest(cause), self.assertRaisesRegex(InvalidInput, cause):
                 AuditParameters.parse({"services": services})
+
+
+class FallbackTest(unittest.TestCase):
+    def test_nova_chooses_no_host_while_one_is_opted_out(self):
+        snapshot = snapshot_of(inventory([node("a", ["secure"]), node("b")], []))
+        self.assertTrue(nova_may_choose(snapshot))
+        settings = Settings(opt_out_aggregates=("secure",))
+        self.assertFalse(nova_may_choose(dataclasses.replace(snapshot, settings=settings)))

@@ -40,7 +40,7 @@ class Membership:
         ]
         if not service.server_group:
             return members
-        group = self.compute.get(f"/os-server-groups/{service.server_group}")["server_group"]
+        group = self.compute.server_group(service.server_group)
         return [server for server in members if server["id"] in group["members"]]
 
     def status(self, server: Document) -> str:

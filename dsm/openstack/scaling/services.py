@@ -171,5 +171,5 @@ def _new_member_groups(compute: Compute, definition: Definition, service: Servic
     """The inventory leaves out a group that is still empty."""
     if not definition.server_group:
         return []
-    document = compute.get(f"/os-server-groups/{definition.server_group}")["server_group"]
+    document = compute.server_group(definition.server_group)
     return [as_group({**document, "members": [*document["members"], service.new_member_id]})]

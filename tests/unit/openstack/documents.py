@@ -4,7 +4,6 @@ from datetime import datetime, timezone
 
 from oslo_config import cfg
 
-from dsm.core.model.usage import Usage
 from dsm.openstack import options
 from dsm.openstack.aggregates import Aggregates
 from dsm.openstack.flavors import flavor_of
@@ -102,5 +101,4 @@ def inventory(nodes, documents, image=(), **overrides):
 
 
 def snapshot_of(cloud):
-    use = Usage.unmeasured(len(cloud.hosts)), Usage.unmeasured(len(cloud.servers))
-    return cloud.snapshot(Window(NOW, 300, 0), *use)
+    return cloud.snapshot(Window(NOW, 300, 0))
