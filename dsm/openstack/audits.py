@@ -65,4 +65,5 @@ def _work(audit: Document) -> set[tuple[str, str | None]]:
         return {(strategy, service["name"]) for service in parameters.get("services", ())}
     if strategy == "dsm_rightsize":
         return {(strategy, parameters.get("method"))}
-    return {("migration", None)}  # Balancing and consolidation stand in for each other.
+    # Balancing and consolidation stand in for each other.
+    return {("migration" if strategy in MIGRATING else strategy, None)}
