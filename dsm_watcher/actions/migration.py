@@ -2,11 +2,13 @@
 
 import abc
 
-from dsm.core.errors import DsmError
+from dsm.core.errors import DsmError, Unavailable
 from dsm.core.reasons import Outcome, Reason
 from dsm.openstack.api import Document, NotFound, Refused
 from dsm.openstack.compute import Compute
-from dsm_watcher.actions.base import why_failed
+from dsm_watcher.actions.base import through_outage, wait_for, why_failed
+
+START_TIMEOUT_S = 30  # Nova's conductor records a move a moment after the API has taken it.
 
 
 class Unscheduled(DsmError):
@@ -37,6 +39,20 @@ class Migration(abc.ABC):
         except Refused as error:
             self._server()  # It may be gone.
             raise ended(Outcome.SERVER_UNHARMED(), Outcome.MOVE_REFUSED(words=str(error))) from None
+        except Unavailable:
+            # Only the answer may be lost. Nobody else would abort the move, or confirm it.
+            if not (request := through_outage(lambda: wait_for(self._begun, START_TIMEOUT_S))):
+                raise
+            self._request = request
+
+    def _begun(self) -> str | None:
+        """The id of DSM's request, once Nova has recorded a move for it."""
+        record = self._record()
+        if not record or record["user_id"] != self._compute.session.get_user_id():
+            return None
+        actions = self._compute.get(f"{self._path}/os-instance-actions")["instanceActions"]
+        moves = (one for one in actions if one["action"] in ("live-migration", "migrate"))
+        return next((move["request_id"] for move in moves), None)  # The newest is first.
 
     def _lost_host(self) -> Reason | None:
         """Nova would show the move as running for ever, and so would Watcher its plan."""

@@ -18,3 +18,5 @@ fixes:
   - |
     The check before a step waits out an outage of up to ``[dsm] outage_timeout``. A move that was
     never tried no longer counts against its server or destination.
+  - |
+    A move that Nova begins although its answer is lost, or is a 5xx error, is followed to its end.
