@@ -1,7 +1,7 @@
 """DSM's steps as Watcher records them, and what only that record remembers."""
 
+import collections
 import dataclasses
-import itertools
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from datetime import datetime, timedelta, timezone
@@ -15,7 +15,7 @@ from dsm.core.model.activity import Activity, Status
 from dsm.core.model.records import Migration
 from dsm.core.model.snapshot import Snapshot
 from dsm.core.reasons import Lasting, Outcome, Reason, Room
-from dsm.openstack.api import parse_time
+from dsm.openstack.api import Document, parse_time
 from dsm.openstack.compute import Compute
 from dsm.openstack.inventory import Inventory
 from dsm.openstack.options import decision_settings
@@ -83,20 +83,28 @@ def with_real_destinations(actions: list[Action], compute: Compute) -> list[Acti
     open_ended = [one for one in actions if one.input_parameters.get("alternatives")]
     if not open_ended:
         return actions
-    moves = compute.migrations(min(one.created_at for one in open_ended))
-    real = {}
-    for action, move in itertools.product(open_ended, sorted(moves, key=lambda move: move["id"])):
-        step = action.input_parameters
-        if (
-            move["instance_uuid"] == step["server"]
-            and move["dest_compute"] in (step["destination"], *step["alternatives"])
-            and action.created_at <= parse_time(move["created_at"]) <= action.updated_at
-        ):
-            if move["dest_compute"] != step["destination"]:
-                step = {key: value for key, value in step.items() if not key.startswith("expected")}
-            step = step | {"destination": move["dest_compute"]}
-            real[action.uuid] = replace(action, input_parameters=step)
+    moves = collections.defaultdict(list)
+    for move in compute.migrations(min(one.created_at for one in open_ended)):
+        moves[move["instance_uuid"]].append(move)
+    real = {
+        one.uuid: _with_real_destination(one, moves[one.input_parameters["server"]])
+        for one in open_ended
+    }
     return [real.get(action.uuid, action) for action in actions]
+
+
+def _with_real_destination(action: Action, moves: list[Document]) -> Action:
+    step = action.input_parameters
+    tried = [
+        move["dest_compute"]
+        for move in sorted(moves, key=lambda move: move["id"])
+        if move["dest_compute"] in (step["destination"], *step["alternatives"])
+        and action.created_at <= parse_time(move["created_at"]) <= action.updated_at
+    ]
+    if not tried or tried[-1] == step["destination"]:
+        return action
+    step = {key: value for key, value in step.items() if not key.startswith("expected")}
+    return replace(action, input_parameters=step | {"destination": tried[-1]})
 
 
 def codes(message: str | None) -> list[str]:
