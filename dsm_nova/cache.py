@@ -31,7 +31,7 @@ _HEADER = struct.Struct("II")  # The checksum and the length of what follows.
 _NO_PEAK = np.full(3, np.nan)
 
 
-class Samples(NamedTuple):
+class HostSamples(NamedTuple):
     """A column for each name, and a last one, all NaN, for the hosts that have none."""
 
     names: list[str]
@@ -75,7 +75,7 @@ class LoadCache:
         self._shared[_HEADER.size : _HEADER.size + len(payload)] = payload
         self._shared[: _HEADER.size] = _HEADER.pack(zlib.crc32(payload), len(payload))
 
-    def samples(self) -> Samples:
+    def samples(self) -> HostSamples:
         """Never waits: while the parent is writing, the checksum fails and the last ones serve."""
         checksum, length = _HEADER.unpack_from(self._shared)
         if checksum != self._checksum:
@@ -84,7 +84,7 @@ class LoadCache:
                 names, raw = msgspec.msgpack.decode(payload)
                 rows = np.frombuffer(raw).reshape(-1, len(names) + 1)
                 self._checksum = checksum
-                self._samples = Samples(names, rows[0], rows[1:-2], rows[-2], rows[-1])
+                self._samples = HostSamples(names, rows[0], rows[1:-2], rows[-2], rows[-1])
         return self._samples
 
     def _refresh(self, source: LoadSource, interval_s: float, tried: threading.Event) -> None:

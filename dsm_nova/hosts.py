@@ -2,6 +2,7 @@
 
 import itertools
 import operator
+from collections import defaultdict
 from typing import Any
 
 import numpy as np
@@ -12,8 +13,8 @@ from dsm.core.placement import formulas
 from dsm.core.placement.ledger import Observation
 from dsm.core.wording import some
 from dsm.telemetry.names import match_hosts
-from dsm_nova.cache import LoadCache, Samples
-from dsm_nova.layouts import Layouts
+from dsm_nova.cache import HostSamples, LoadCache
+from dsm_nova.topologies import Topologies
 
 LOG = log.getLogger(__name__)
 
@@ -25,8 +26,8 @@ _key = operator.attrgetter("host", "nodename")
 class KnownHosts:
     def __init__(self, cache: LoadCache, max_age_s: float) -> None:
         self._cache, self._max_age_s = cache, max_age_s
-        self.layouts = Layouts()
-        self._columns: dict[tuple[str, str], int] = {}
+        self.topologies = Topologies()
+        self._columns: dict[tuple[str, str], int] = defaultdict(itertools.count().__next__)
         self._samples, self._valid_to = cache.samples(), -np.inf
         self._sample_of: Indexes = np.empty(0, np.intp)
         self._stale: Mask = np.empty(0, bool)
@@ -36,14 +37,7 @@ class KnownHosts:
 
     def columns(self, hosts: list[Any]) -> Indexes:
         """A lasting number for each host, whose state Nova builds anew for each request."""
-        try:
-            return np.fromiter(
-                map(self._columns.__getitem__, map(_key, hosts)), np.intp, len(hosts)
-            )
-        except KeyError:
-            for key in map(_key, hosts):
-                self._columns.setdefault(key, len(self._columns))
-            return self.columns(hosts)
+        return np.fromiter(map(self._columns.__getitem__, map(_key, hosts)), np.intp, len(hosts))
 
     def observe(
         self, columns: Indexes, capacity: Floats, allocated: Floats, now: float
@@ -60,7 +54,7 @@ class KnownHosts:
             )
         return Observation(columns, capacity, allocated, rows[3:], rows[2], rows[1])
 
-    def _tabulate(self, samples: Samples, now: float) -> None:
+    def _tabulate(self, samples: HostSamples, now: float) -> None:
         if len(self._sample_of) < len(self) or samples.names != self._samples.names:
             self._match(samples.names)
         taken_at, oldest = samples.taken_at[self._sample_of], now - self._max_age_s

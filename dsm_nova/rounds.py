@@ -54,7 +54,7 @@ class Round:
         amounts = amounts.reshape(len(hosts), -1).T.copy()
         capacity, allocated, self._failing = amounts[:2], amounts[2:4], amounts[4] > 0
         columns = known.columns(hosts)
-        self._cells, pinned = known.layouts.read(hosts, columns, capacity[0])
+        self._cells, pinned = known.topologies.read(hosts, columns, capacity[0])
         # Nova counts pinned vCPUs as used, but not dedicated CPUs in the total, which may be 0.
         allocated[0] = np.maximum(allocated[0] - pinned, 0) * (capacity[0] > 0)
         allocated[1] = capacity[1] - allocated[1]

@@ -9,7 +9,7 @@ from dsm.core.model.usage import Floats, Indexes
 _SHARED_CPUS, _DEDICATES, _CELL = range(3)
 
 
-class Layouts:
+class Topologies:
     """Each host's cell, and whether it has dedicated CPUs, in the columns of `KnownHosts`."""
 
     def __init__(self) -> None:
