@@ -1,23 +1,22 @@
 """What the commands print."""
 
-import math
 from collections.abc import Iterable
 from typing import Any
 
-import click
 import msgspec
 import numpy as np
 
-from dsm.cli.common import as_text, print_json, print_table
-from dsm.core.load.samples import is_fresh
+from dsm.cli.common import print_json, print_table
+from dsm.cli.output import print_line
+from dsm.core.load.samples import newest
 from dsm.core.model.plan import Migrate, Plan, Step
 from dsm.core.model.snapshot import Snapshot
-from dsm.core.model.usage import Floats, latest
+from dsm.core.model.usage import Floats
 from dsm_docker.cluster import Cluster
 
 
 def warn(text: str) -> None:
-    click.echo(f"Warning: {as_text(text)}", err=True)
+    print_line(f"Warning: {text}", err=True)
 
 
 def inventory(cluster: Cluster, as_json: bool) -> None:
@@ -78,13 +77,12 @@ def progress(
     as_json: bool,
 ) -> bool:
     """Print each step as it ends, or as planned in a dry run. Returns whether none failed."""
-    names = {server.id: server.label for server in snapshot.servers}
     failures = {}
     for step, failure in outcomes or ((step, None) for step in plan.steps):
         if failure:
             failures[step.id] = failure
         if not as_json:
-            click.echo(as_text(_sentence(step, names, failure, dry_run=outcomes is None)))
+            print_line(_sentence(step, snapshot, failure, dry_run=outcomes is None))
     if as_json:
         result = plan.to_dict()
         for entry in result["steps"] if outcomes else ():
@@ -92,14 +90,14 @@ def progress(
         print_json(result)
     else:
         for note in plan.notes:
-            click.echo(as_text(f"{names.get(note.subject, note.subject)}: {note.text}"))
+            print_line(f"{snapshot.name_of(note.subject)}: {note.text}")
         if not plan.steps:
-            click.echo("Nothing to do.")
+            print_line("Nothing to do.")
     return not failures
 
 
-def _sentence(step: Any, names: dict[str, str], failure: str | None, dry_run: bool) -> str:
-    name = names[step.server]
+def _sentence(step: Any, snapshot: Snapshot, failure: str | None, dry_run: bool) -> str:
+    name = snapshot.name_of(step.server)
     if isinstance(step, Migrate):
         verb, what = "move", f"{name} from {step.source} to {step.destination}"
     else:
@@ -112,8 +110,7 @@ def _sentence(step: Any, names: dict[str, str], failure: str | None, dry_run: bo
 
 
 def _add_use(rows: list[Any], key: str, series: Floats) -> None:
-    now = np.where(is_fresh(series), latest(series)[0], math.nan)
-    for row, used, peak in zip(rows, now, np.fmax.reduce(series, axis=1), strict=True):
+    for row, used, peak in zip(rows, newest(series), np.fmax.reduce(series, axis=1), strict=True):
         row[f"used_{key}"], row[f"peak_{key}"] = round(float(used), 3), round(float(peak), 3)
 
 

@@ -52,8 +52,8 @@ class Agent:
                 "daemon, on its machine, as root."
             ) from None
         with lock, server.listen(address) as listener:
-            _repeat(self._meter.sample, self._meter.interval)
-            _repeat(self._tidy_up, self._meter.interval)
+            _repeat("sample", self._meter.sample, self._meter.interval)
+            _repeat("tidy up", self._tidy_up, self._meter.interval)
             LOG.info("%s listens on %s.", self._name, address)
             asyncio.run(server.serve(listener, self._key, calls))
 
@@ -125,15 +125,13 @@ class Agent:
                 engine.locks[id].release()
 
 
-def _repeat(task: Callable[[float], None], every_s: float) -> None:
+def _repeat(what: str, task: Callable[[float], None], every_s: float) -> None:
     def loop() -> None:
         while True:
             try:
                 task(time.time() // every_s * every_s)
             except Exception as error:
-                LOG.warning(
-                    "Could not %s: %s", task.__name__.replace("_", " ").strip(), in_words(error)
-                )
+                LOG.warning("Could not %s: %s", what, in_words(error))
             time.sleep(every_s - time.time() % every_s)
 
     threading.Thread(target=loop, daemon=True).start()

@@ -62,9 +62,8 @@ class Departures:
 
     def settle_interrupted(self, id: str) -> None:
         if self._engine.folder(id).leaving.exists():
-            LOG.info(
-                "Interrupted move of %s: %s.", id, "finished" if self._settle(id) else "undone"
-            )
+            outcome = "finished" if self._settle(id) else "undone"
+            LOG.info("Interrupted move of %s: %s.", id, outcome)
 
     def _send(self, container: Managed, target: AgentClient) -> None:
         engine, id = self._engine, container.request.id
