@@ -154,9 +154,8 @@ class Cloud:
             "metadata": {**load, **fields.get("metadata", {})},
         }
         hints = {"os:scheduler_hints": {"group": group}} if group else {}
-        server_id = self.compute.post("/servers", json={"server": server, **hints}).json()[
-            "server"
-        ]["id"]
+        reply = self.compute.post("/servers", json={"server": server, **hints})
+        server_id = reply.json()["server"]["id"]
         if wait:
             self.wait(server_id)
         return server_id

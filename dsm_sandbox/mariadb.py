@@ -6,23 +6,20 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from dsm_sandbox.daemon import Daemon
-from dsm_sandbox.processes import LOOPBACK, Processes, SandboxError, listens, program
-
-NAME = "mariadb"
+from dsm_sandbox.processes import LOOPBACK, SandboxError, listens, program
 
 
 class MariaDB(Daemon):
+    name = "mariadb"
+
     def __init__(self, folder: Path, password: str, databases: Iterable[str] = ()) -> None:
-        self.processes = Processes(folder)
-        self.port = self.processes.port(NAME)
-        self._home, self._password, self._databases = folder / NAME, password, databases
+        super().__init__(folder)
+        self._password, self._databases = password, databases
 
     def url(self, database: str) -> str:
         return f"mysql+pymysql://dsm:{self._password}@{LOOPBACK}:{self.port}/{database}"
 
-    def start(self) -> None:
-        if self.processes.find(NAME):
-            return
+    def _launch(self) -> None:
         options = ["--no-defaults", f"--user={getpass.getuser()}", f"--datadir={self._home}"]
         if not self._home.exists():
             install = [program("mariadb-install-db", "mariadb-server"), *options, "--skip-test-db"]
@@ -44,8 +41,6 @@ class MariaDB(Daemon):
             "--debug-no-sync",
             "--innodb-flush-log-at-trx-commit=2",
         ]
-        self.processes.start(NAME, [program("mariadbd", "mariadb-server", "/usr/sbin"), *options])
-        self.processes.wait_until(NAME, lambda: listens(self.port))
-
-    def stop(self) -> None:
-        self.processes.stop(NAME)
+        server = program("mariadbd", "mariadb-server", "/usr/sbin")
+        self.processes.start(self.name, [server, *options])
+        self.processes.wait_until(self.name, lambda: listens(self.port))

@@ -10,47 +10,38 @@ import requests
 
 from dsm.atomic import write_atomically
 from dsm_sandbox.daemon import Daemon
-from dsm_sandbox.processes import LOOPBACK, Processes, SandboxError, program
-
-NAME = "prometheus"
+from dsm_sandbox.processes import LOOPBACK, SandboxError, program
 
 
 class Prometheus(Daemon):
-    """It needs no sandbox: `with Prometheus(folder) as prometheus:` starts and stops it."""
+    name = "prometheus"
 
     def __init__(
         self, folder: Path, flags: Sequence[str] = (), scrape_interval_s: float = 1
     ) -> None:
-        self.processes = Processes(folder)
-        self.port = self.processes.port(NAME)
+        super().__init__(folder)
         self.url = f"http://{LOOPBACK}:{self.port}"
         self._flags = flags
         self._scrape_interval_s = scrape_interval_s
-        self._home = folder / NAME
         (self._home / "targets").mkdir(parents=True, exist_ok=True)
 
-    def start(self) -> None:
-        if self.processes.find(NAME):
-            return
+    def _launch(self) -> None:
         job = {"job_name": "files", "file_sd_configs": [{"files": ["targets/*.json"]}]}
         interval = {"scrape_interval": f"{self._scrape_interval_s * 1000:.0f}ms"}
         config = self._home / "prometheus.yml"
         config.write_text(json.dumps({"global": interval, "scrape_configs": [job]}))
-        log = self.processes.log(NAME)
-        log_start = log.stat().st_size if log.exists() else 0
+        log = self.processes.log(self.name)
+        start = log.stat().st_size if log.exists() else 0
         command = [
-            program(NAME, package="prometheus"),
+            program(self.name, package="prometheus"),
             f"--config.file={config}",
             f"--storage.tsdb.path={self._home / 'data'}",
             "--storage.tsdb.retention.time=100y",
             f"--web.listen-address={LOOPBACK}:{self.port}",
         ]
-        self.processes.start(NAME, [*command, *self._flags])
+        self.processes.start(self.name, [*command, *self._flags])
         # The log tells this even when the flags ask for TLS or a password.
-        self.processes.wait_until(NAME, lambda: b"Server is ready" in log.read_bytes()[log_start:])
-
-    def stop(self) -> None:
-        self.processes.stop(NAME)
+        self.processes.wait_until(self.name, lambda: b"Server is ready" in log.read_bytes()[start:])
 
     def scrape(self, job: str, *targets: tuple[str, Mapping[str, str]]) -> None:
         """Set a job's targets: each a `host:port` and its labels, such as `__metrics_path__`."""

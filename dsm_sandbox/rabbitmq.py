@@ -4,9 +4,8 @@ import secrets
 from pathlib import Path
 
 from dsm_sandbox.daemon import Daemon
-from dsm_sandbox.processes import LOOPBACK, Processes, listens, program
+from dsm_sandbox.processes import LOOPBACK, listens, program
 
-NAME = "rabbitmq"
 #: Debian's `rabbitmq-server` on the path is a wrapper that insists on the system's user.
 DEBIAN_SCRIPTS = "/usr/lib/rabbitmq/bin"
 #: One scheduler that never spins, and nothing open beyond loopback.
@@ -17,21 +16,17 @@ ERLANG_FLAGS = (
 
 
 class RabbitMQ(Daemon):
-    """It needs no sandbox: `with RabbitMQ(folder) as broker:` starts and stops it."""
+    name = "rabbitmq"
 
     def __init__(self, folder: Path) -> None:
-        self.processes = Processes(folder)
-        self.port = self.processes.port(NAME)
-        self._home = folder / NAME
+        super().__init__(folder)
         self._home.mkdir(mode=0o700, exist_ok=True)
         if not (secret := self._home / "password").exists():
             secret.write_text(secrets.token_hex(16))
         self._password = secret.read_text()
         self.url = f"rabbit://dsm:{self._password}@{LOOPBACK}:{self.port}/"
 
-    def start(self) -> None:
-        if self.processes.find(NAME):
-            return
+    def _launch(self) -> None:
         server = program("rabbitmq-server", package="rabbitmq-server", prefer=DEBIAN_SCRIPTS)
         epmd_port = self.processes.port("epmd")
         epmd = {"ERL_EPMD_ADDRESS": LOOPBACK, "ERL_EPMD_PORT": str(epmd_port)}
@@ -57,9 +52,9 @@ class RabbitMQ(Daemon):
             "SERVER_ADDITIONAL_ERL_ARGS": ERLANG_FLAGS,
         }
         env = {f"RABBITMQ_{name}": str(value) for name, value in settings.items()}
-        self.processes.start(NAME, [server], {**env, **epmd, "HOME": str(self._home)})
-        self.processes.wait_until(NAME, lambda: listens(self.port))
+        self.processes.start(self.name, [server], {**env, **epmd, "HOME": str(self._home)})
+        self.processes.wait_until(self.name, lambda: listens(self.port))
 
     def stop(self) -> None:
-        self.processes.stop(NAME)
+        super().stop()
         self.processes.stop("epmd")

@@ -63,9 +63,8 @@ class Load(msgspec.Struct):
     anchor: float = 0.0
     # The size that the shares refer to, so that a resize leaves the demand as it was.
     size: tuple[float, float] | None = None
-    cache: tuple[float | None, ...] = (
-        0.0,
-    )  # Memory that the guest calls free, and its host holds.
+    # Memory that the guest calls free, and its host holds.
+    cache: tuple[float | None, ...] = (0.0,)
 
     def at(self, times: np.ndarray, size: tuple[float, float]) -> np.ndarray:
         """Rows of cores busy, MB in use and MB resident."""
@@ -81,7 +80,7 @@ IDLE_SERVER = Load([0.05], [0.25])
 IDLE_HOST = Load([0.0], [0.0])
 
 
-class Usage(NamedTuple):
+class Measurements(NamedTuple):
     """For each host name and server id, a row of cores busy and a row of MB in use."""
 
     hosts: dict[str, np.ndarray]
@@ -174,7 +173,7 @@ class World:
         query = "SELECT subject FROM faults WHERE kind = ? AND until > ?"
         return any(row[0] in (ANY, *subjects) for row in self._sql(query, fault.value, time.time()))
 
-    def usage(self, times: np.ndarray) -> Usage:
+    def usage(self, times: np.ndarray) -> Measurements:
         """Return what was measured at these Unix times, with NaN where nothing was."""
         loads = self._loads()
 
@@ -207,7 +206,7 @@ class World:
         for name, size in sizes.items():
             hosts[name] = measured(np.minimum(hosts[name], np.c_[list(size)]), name)
         in_guests = {server: use[:2] for server, use in servers.items()}
-        return Usage(hosts, in_guests, {server: use[2] for server, use in servers.items()})
+        return Measurements(hosts, in_guests, {server: use[2] for server, use in servers.items()})
 
     def _loads(self) -> dict[str, list[tuple[float, Load]]]:
         loads = defaultdict(list)

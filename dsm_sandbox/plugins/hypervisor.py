@@ -18,6 +18,7 @@ from dsm_sandbox.world import Fault, World
 #: Server metadata that sets the load at boot: a share, or a trace of them with commas between.
 LOAD_KEYS = {"cpu": "sandbox_cpu", "memory": "sandbox_memory", "cache": "sandbox_cache"}
 ROLLBACK_TO_ERROR_S = 0.5
+FAULT = "simulated fault"
 
 
 class Hypervisor(fake.FakeDriver):
@@ -63,9 +64,10 @@ class Hypervisor(fake.FakeDriver):
 
     def spawn(self, context: Any, instance: Any, *args: Any, **kwargs: Any) -> None:
         self._hold(Fault.BUILD_HANGS, instance)
-        self._fail(Fault.BUILD_FAILS, instance)
+        if self._is_broken(Fault.BUILD_FAILS, instance):
+            raise exception.BuildAbortException(instance_uuid=instance.uuid, reason=FAULT)
         if self._is_broken(Fault.SPAWN_FAILS, instance):
-            raise exception.InternalError("simulated fault")
+            raise exception.InternalError(FAULT)
         is_new = not self.world.has_run(instance.uuid)
         super().spawn(context, instance, *args, **kwargs)
         self._place(instance)
@@ -134,7 +136,7 @@ class Hypervisor(fake.FakeDriver):
             recover_method(context, instance, dest, migrate_data, migration_status=status)
             # Nova's libvirt driver raises after the rollback too, which puts the server in ERROR.
             time.sleep(ROLLBACK_TO_ERROR_S)
-            raise exception.MigrationError(reason="simulated fault")
+            raise exception.MigrationError(reason=FAULT)
         post_method(context, instance, dest, block_migration, migrate_data)
         self.instances.pop(instance.uuid, None)
 
@@ -152,7 +154,7 @@ class Hypervisor(fake.FakeDriver):
     def migrate_disk_and_power_off(self, context: Any, instance: Any, *_: Any, **__: Any) -> None:
         self._hold(Fault.RESIZE_HANGS, instance)
         if self._is_broken(Fault.RESIZE_FAILS, instance):
-            raise exception.InstanceFaultRollback(exception.ResizeError(reason="simulated fault"))
+            raise exception.InstanceFaultRollback(exception.ResizeError(reason=FAULT))
         self._place(instance, running=False)
 
     def finish_migration(
@@ -202,7 +204,3 @@ class Hypervisor(fake.FakeDriver):
             lambda: server.uuid in self._aborted or not self._is_broken(fault, server, *hosts),
             f"a repair ({fault.value})",
         )
-
-    def _fail(self, fault: Fault, server: Any) -> None:
-        if self._is_broken(fault, server):
-            raise exception.BuildAbortException(instance_uuid=server.uuid, reason="simulated fault")

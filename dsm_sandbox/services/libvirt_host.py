@@ -86,12 +86,8 @@ def start_daemons(host: str) -> dict[int, str]:
 
 def announce(host: str) -> None:
     cloud, query = Cloud(common.STATE), {"name": host, "resources": "VCPU:1"}
-    wait_for(
-        lambda: cloud.placement.get("/resource_providers", params=query).json()[
-            "resource_providers"
-        ],
-        "nova-compute",
-    )
+    listed = "resource_providers"
+    wait_for(lambda: cloud.placement.get(f"/{listed}", params=query).json()[listed], "nova-compute")
     cloud.discover_hosts()
     common.announce(host)
 

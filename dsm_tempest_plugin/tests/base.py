@@ -250,9 +250,8 @@ class Scenario(test.BaseTestCase):
 
     def _create(self, collection: str, kind: str, **fields: object) -> Any:
         name = data_utils.rand_name("dsm", CONF.resource_name_prefix)
-        created = self.compute.call("POST", collection, {kind: {"name": name, **fields}})[kind][
-            "id"
-        ]
+        reply = self.compute.call("POST", collection, {kind: {"name": name, **fields}})
+        created = reply[kind]["id"]
         self.addCleanup(self.compute.call, "DELETE", f"{collection}/{created}")
         return created
 
