@@ -62,7 +62,7 @@ class _Rescheduling:
     def resize_in_place(self, capped: Collection[str]) -> None:
         """Those that grow come last, and get as much as their host has left."""
         cloud, sizes = self._cloud, self._sizes
-        grows = (sizes.wanted > sizes.now).any(axis=0)
+        grows = (sizes.wanted > sizes.now).sum(axis=0) > 0
         for n in grows.argsort(kind="stable").tolist():
             host, now = cloud.placement[n], sizes.now[:, n]
             room = np.maximum(cloud.free[:2, host], 0) + ROUNDING
