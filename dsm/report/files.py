@@ -1,6 +1,7 @@
 """Read and write what a user names on the command line, with errors that name the file."""
 
 import dataclasses
+import gc
 import re
 from pathlib import Path
 from typing import Any
@@ -28,11 +29,13 @@ def read_snapshot(path: Path) -> Snapshot:
         check_size(path.stat().st_size, MAX_SNAPSHOT_MIB)
         with path.open("rb") as stream:
             text = read_text(stream, MAX_SNAPSHOT_MIB)
+        gc.disable()  # Looking for cycles among so many new objects would take half the time.
         try:
-            data = _decode(text)
+            return Snapshot.from_dict(_decode(text))
         except (msgspec.DecodeError, RecursionError) as error:
             raise InvalidInput(_with_line_number(str(error), text)) from None
-        return Snapshot.from_dict(data)
+        finally:
+            gc.enable()
 
 
 def write_snapshot(path: Path, snapshot: Snapshot, anonymize: bool = False) -> None:
