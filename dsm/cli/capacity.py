@@ -80,9 +80,10 @@ def capacity(
     headline = " ".join(map(snapshot.word, alarms)) or "There is room."
     tables = [table for table in _tables(snapshot, result) if table.rows]
     if report:
-        from dsm.report.html.pages import capacity_page
+        from dsm.report.html.pages import tables_page
 
-        files.write(report, capacity_page(snapshot, headline, tables, METHOD))
+        subject = wording.size_and_time(snapshot)
+        files.write(report, tables_page("capacity", subject, headline, tables, METHOD))
     if as_json:
         worded = [{"text": snapshot.word(alarm), **to_builtins(alarm)} for alarm in alarms]
         common.print_json({"alarms": worded, **to_builtins(result)})

@@ -57,10 +57,10 @@ def history(
     entries = list(steps.entries(shown, actions, _measure(shown, actions, cloud, conf)))
     summary, tables = steps.summary(entries), steps.tables(entries)
     if report:
-        from dsm.report.html.pages import history_page
+        from dsm.report.html.pages import tables_page
 
         subject = ", ".join(filter(None, (server, host, f"since {start:%Y-%m-%d %H:%M} UTC")))
-        files.write(report, history_page(subject, summary, tables))
+        files.write(report, tables_page("history", subject, summary, tables, steps.METHOD))
     if as_json:
         common.print_json({"since": start, "steps": entries})
         return

@@ -1,6 +1,7 @@
 """`dsm snapshot`: read a live cloud into a file."""
 
 import contextlib
+import dataclasses
 import math
 import os
 from datetime import datetime, timezone
@@ -8,24 +9,33 @@ from pathlib import Path
 from typing import Any
 
 import click
+from msgspec.structs import replace
 from oslo_config import cfg
 from rich.console import Console
 
 from dsm import telemetry
 from dsm.cli import common, live, output
-from dsm.cli.extras import with_project_names, with_scaled_services
 from dsm.core.errors import DsmError, InvalidInput
 from dsm.core.load.samples import is_fresh
+from dsm.core.model.plan import Note
 from dsm.core.model.snapshot import Snapshot
+from dsm.core.reasons import Scaling
 from dsm.core.strategies import STRATEGIES
 from dsm.openstack import actions
+from dsm.openstack.api import Api
 from dsm.openstack.cloud import Cloud
 from dsm.openstack.inventory import LOOKBACK, read_inventory
+from dsm.openstack.scaling import declared
 from dsm.openstack.watcher import Watcher
 from dsm.report import files
 from dsm.telemetry.base import Window
 
 HOURS = math.ceil(max(strategy.history_s for strategy in STRATEGIES.values()) / 3600)
+
+
+class Identity(Api):
+    name = "Keystone"
+    service_type = "identity"
 
 
 @click.command()
@@ -81,6 +91,33 @@ def read_cloud(
         if conf.config_file:  # Otherwise the audits' limits are unknown.
             taken = actions.with_limits(taken, live.audit_options(conf), ended)
         return with_project_names(with_scaled_services(taken, cloud), cloud)
+
+
+def with_scaled_services(snapshot: Snapshot, cloud: Cloud) -> Snapshot:
+    """Those that Watcher's audits declare."""
+    try:
+        audits = cloud.beside_nova(Watcher).audits()
+    except DsmError as error:
+        note = Note("Watcher", Scaling.SERVICES_UNREAD(error=str(error)))
+        return dataclasses.replace(snapshot, notes=[*snapshot.notes, note])
+    running = (
+        audit["parameters"]
+        for audit in audits
+        if audit.get("strategy_name") == declared.STRATEGY and audit["state"] in declared.RUNNING
+    )
+    return declared.with_services(snapshot, cloud, running)
+
+
+def with_project_names(snapshot: Snapshot, cloud: Cloud) -> Snapshot:
+    keystone = cloud.beside_nova(Identity, version=3)
+    try:
+        names = {
+            project["id"]: project["name"] for project in keystone.get("/projects")["projects"]
+        }
+    except DsmError:
+        return snapshot  # Their ids will do.
+    servers = [replace(one, project_name=names.get(one.project)) for one in snapshot.servers]
+    return dataclasses.replace(snapshot, servers=servers)
 
 
 def _report(file: Path, taken: Snapshot, as_json: bool) -> None:

@@ -17,6 +17,10 @@ from dsm.report.wording import Table, count
 from dsm.telemetry.base import Window
 
 SAMPLES = 3  # On each side of a plan.
+METHOD = (
+    "Load is the mean of up to three samples before a plan's first move and after its last, and "
+    "so includes whatever else changed then. Sizes are the plans' estimates."
+)
 
 Verdict = Literal["relieved", "source_hot", "destination_hot", "none_hot", "unmeasured"]
 _VERDICTS: dict[Verdict, str] = {

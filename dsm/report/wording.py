@@ -34,6 +34,10 @@ def size_of(cloud: Snapshot) -> str:
     return f"{count(len(cloud.hosts), 'host')}, {count(len(cloud.servers), 'server')}"
 
 
+def size_and_time(cloud: Snapshot) -> str:
+    return f"{size_of(cloud)}, at {cloud.time:%Y-%m-%d %H:%M %Z}"
+
+
 def plan_summary(snapshot: Snapshot, plan: Plan) -> str:
     if not plan.steps:
         return "Nothing to do."

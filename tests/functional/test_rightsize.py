@@ -2,7 +2,7 @@
 
 import collections
 
-from dsm.cli.extras import with_project_names, with_scaled_services
+from dsm.cli.snapshot import with_project_names, with_scaled_services
 from dsm.core.model.snapshot import Snapshot
 from dsm.core.reasons import Fixed, Outcome, Sizing
 from dsm.core.strategies.rightsize.trait import RatioTrait

@@ -186,6 +186,6 @@ def _waves(plan: ActionPlan) -> list[list[str]]:
 
 
 def _why_blocked(plan: ActionPlan, hosts: list[str]) -> dict[str, str]:
-    """The audit adds those notes last."""
+    """A host's last note wins, and the audit adds these last."""
     notes = {note["subject"]: note["text"] for note in plan.notes}
     return {host: notes.get(host, "It cannot go now.") for host in hosts}

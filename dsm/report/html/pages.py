@@ -61,7 +61,7 @@ def plan_page(
     )
     return _render(
         command="plan",
-        subject=f"{title}: {wording.size_of(snapshot)}, at {snapshot.time:%Y-%m-%d %H:%M %Z}",
+        subject=f"{title}: {wording.size_and_time(snapshot)}",
         headline=wording.plan_summary(snapshot, plan),
         cards=_resize_cards(snapshot, plan) or _migration_cards(snapshot, plan, effect),
         heat_title="Each host's load up to now",
@@ -74,15 +74,6 @@ def plan_page(
         tables=wording.plan_tables(snapshot, plan, effect),
         method="Nothing was changed. Load after the plan is the newest samples, moved with their "
         "servers. A parked host saves energy only if it is powered off.",
-    )
-
-
-def capacity_page(
-    snapshot: Snapshot, headline: str, tables: Sequence[wording.Table], method: str
-) -> str:
-    subject = f"{wording.size_of(snapshot)}, at {snapshot.time:%Y-%m-%d %H:%M %Z}"
-    return _render(
-        command="capacity", subject=subject, headline=headline, tables=tables, method=method
     )
 
 
@@ -148,14 +139,11 @@ def experiment_page(runs: Mapping[str, Sequence[Run]]) -> str:
     )
 
 
-def history_page(subject: str, summary: str, tables: Sequence[wording.Table]) -> str:
+def tables_page(
+    command: str, subject: str, headline: str, tables: Sequence[wording.Table], method: str
+) -> str:
     return _render(
-        command="history",
-        subject=subject,
-        headline=summary,
-        tables=tables,
-        method="Load is the mean of up to three samples before a plan's first move and after its "
-        "last, and so includes whatever else changed then. Sizes are the plans' estimates.",
+        command=command, subject=subject, headline=headline, tables=tables, method=method
     )
 
 
