@@ -148,8 +148,11 @@ class MonitoringTest(CommandTestCase, AuditTestCase):
         self.assertIn("Cannot listen", refusal)
 
     def check_queries(self):
-        """Each panel has data, and each metric that a panel or an alert names exists."""
-        query = self.sandbox.prometheus.query
+        """Each panel has had data, and so has each metric that a panel or an alert names."""
+
+        def query(expression):  # Not all at once: a paused audit names no hot host.
+            return self.sandbox.prometheus.query(f"last_over_time(({expression})[20m:1s])")
+
         panels = [target["expr"] for panel in PANELS for target in panel["targets"]]
         for expression in panels:
             wait_for(lambda expression=expression: query(expression), expression)
