@@ -9,6 +9,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from dsm.core.load.samples import MAX_AGE
 from dsm.core.model.activity import Pause
 from dsm.core.model.flavor import Flavor
 from dsm.core.model.plan import Note
@@ -35,7 +36,6 @@ from dsm.telemetry.cpusets import less_pinned_use
 
 # The longest that a server or host can be in cooldown, and so how far back moves are read.
 LOOKBACK = timedelta(hours=12)
-RESIDENT_S = 3600  # What a server holds now matters, and not what it held yesterday.
 
 
 @dataclasses.dataclass
@@ -76,7 +76,8 @@ class Inventory:
         with ThreadPoolExecutor() as pool:
             reading_hosts = pool.submit(telemetry.host_use, self.hosts, of_hosts or window)
             server_use = telemetry.server_use(self.servers, window)
-            resident = telemetry.resident(self.servers, window.last(RESIDENT_S))
+            # What a server holds now matters, and not what it held yesterday.
+            resident = telemetry.resident(self.servers, window.last(MAX_AGE + 1))
         snapshot = self.snapshot(window, reading_hosts.result(), server_use)
         snapshot = dataclasses.replace(snapshot, resident=resident)
         return less_pinned_use(correct_for_migrations(snapshot) if telemetry.averaged else snapshot)

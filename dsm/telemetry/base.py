@@ -19,9 +19,8 @@ class Window(NamedTuple):
     interval: float
     samples: int
 
-    def last(self, seconds: float) -> "Window":
-        """Its newest samples that span so long, and at least three."""
-        return self._replace(samples=min(self.samples, max(3, math.ceil(seconds / self.interval))))
+    def last(self, samples: int) -> "Window":
+        return self._replace(samples=min(self.samples, samples))
 
 
 class Reading(NamedTuple):

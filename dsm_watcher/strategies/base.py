@@ -57,8 +57,7 @@ class Strategy(BaseStrategy):
 
     def observe(self, inventory: Inventory, window: Window) -> Snapshot:
         """Measure the inventory, and add whatever else the decision needs."""
-        of_hosts = window._replace(samples=min(window.samples, HOST_SAMPLES))
-        return inventory.measure(connection.telemetry(), window, of_hosts)
+        return inventory.measure(connection.telemetry(), window, window.last(HOST_SAMPLES))
 
     def with_services(self, snapshot: Snapshot, inventory: Inventory) -> Snapshot:
         """Add the members of scaled services, which no strategy may crowd together or resize."""
