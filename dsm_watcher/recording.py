@@ -8,6 +8,7 @@ import msgspec
 from dsm.atomic import write_atomically
 from dsm.core.model.snapshot import Snapshot
 from dsm.core.parameters import Parameters
+from dsm.report.files import encode_snapshot
 from dsm_watcher.options import CONF
 
 
@@ -22,7 +23,7 @@ def record(
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     kind, run = ("idle", audit) if idle else ("plan", f"{snapshot.time:%Y%m%dT%H%M%S.%fZ}")
     path = folder / f"{strategy}-{kind}-{run}.json"
-    write_atomically(path, msgspec.json.encode(snapshot.to_dict()))
+    write_atomically(path, encode_snapshot(snapshot, exact=True))
     alike = sorted(folder.glob(f"{strategy}-{kind}-*.json"), key=lambda file: file.stat().st_mtime)
     for old in alike[: -CONF.dsm.snapshots_kept]:
         old.unlink(missing_ok=True)

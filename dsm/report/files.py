@@ -39,6 +39,11 @@ def read_snapshot(path: Path) -> Snapshot:
 
 
 def write_snapshot(path: Path, snapshot: Snapshot, anonymize: bool = False) -> None:
+    with blaming(path):
+        write_atomically(path, encode_snapshot(snapshot, anonymize))
+
+
+def encode_snapshot(snapshot: Snapshot, anonymize: bool = False, exact: bool = False) -> bytes:
     bare = dataclasses.replace(
         snapshot,
         host_use=Usage.unmeasured(len(snapshot.hosts)),
@@ -53,9 +58,9 @@ def write_snapshot(path: Path, snapshot: Snapshot, anonymize: bool = False) -> N
     for key, matrices in meters.items():
         for meter, matrix in matrices.items():
             for item, row in zip(document[key], matrix, strict=True):
-                item[meter] = msgspec.Raw(msgspec.json.encode(row.round(DECIMALS).tolist()))
-    with blaming(path):
-        write_atomically(path, msgspec.json.encode(document))
+                samples = row if exact else row.round(DECIMALS)
+                item[meter] = msgspec.Raw(msgspec.json.encode(samples.tolist()))
+    return msgspec.json.encode(document)
 
 
 def write(path: Path, text: str) -> None:
