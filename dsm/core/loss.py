@@ -84,7 +84,7 @@ def after_loss(cloud: CloudState, places: Places, lost: Mask) -> Loss:
             for use, serving in ((before, was), (after, will))
         )
         uses.append(PlaceUse(place, *shares))
-    gone, awoken = ([*map(cloud.name, np.flatnonzero(hosts))] for hosts in (lost, woken))
+    gone, awoken = ([*map(cloud.name, np.flatnonzero(mask).tolist())] for mask in (lost, woken))
     return Loss(gone, int((where != NO_HOST).sum()), awoken, stranded, uses)
 
 
