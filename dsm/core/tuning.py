@@ -13,6 +13,8 @@ class Tuning:
     daily_fit: float
     # How many times busier or quieter than an earlier day such a server is taken to be, at most.
     day_ratio: float
+    # How many times as much the day a week ago counts as another.
+    same_weekday: float
     # How far ahead a parked host must be needless, to repay the moves out and back.
     horizon_s: float
     # The share of its vCPUs that a server may use beyond one sample. It fades as more come in.
@@ -21,13 +23,14 @@ class Tuning:
     margin: float
     # A moment weighs in relief as the cloud's load then does, to this power.
     peak_emphasis: float
-    # The risk that a move must remove, in average servers of the hot host. It is twice that for
-    # a move that takes `long_move_s`, and only this share of it on a host that is over already.
+    # The risk that an average move must remove, in average servers of the hot host.
     move_cost: float
-    long_move_s: float
+    # The share of that which is due on a host that is over the threshold already.
     urgent_discount: float
-    # The risk up to which draining fills a host.
-    fill_risk: float
+    # What holds through more days of the past serves for longer. The cost falls by this power.
+    cost_decay: float
+    # The share of the cost that is the same for every server. The rest follows the move's duration.
+    flat_cost: float = 0
     # Ui and the roulette choose among the moves that are at least this share as good as the best.
     shortlist: float
 
@@ -39,37 +42,39 @@ class Tuning:
 
 
 SAFE = Tuning(
-    present=0.19,
+    present=0.23,
     daily_fit=0.6,
     day_ratio=1.5,
+    same_weekday=4,
     horizon_s=7 * 3600,
-    prior_use=0.1,
+    prior_use=0.04,
     margin=0.1,
     peak_emphasis=5,
-    move_cost=0.31,
-    long_move_s=150,
+    move_cost=0.48,
     urgent_discount=0.1,
-    fill_risk=0.024,
+    cost_decay=0.75,
     shortlist=0.9,
     alarm=(2, WINDOW),
 )
+
+# Draining undoes any relief within hours, and moves large and small servers alike.
+PACKING = dataclasses.replace(SAFE, cost_decay=0, flat_cost=0.85)
 
 PAPER = Tuning(
     present=1,
     daily_fit=1,
     day_ratio=1,
+    same_weekday=1,
     horizon_s=0,
     prior_use=0,
     margin=0,
     peak_emphasis=0,
     move_cost=0,
-    long_move_s=1,
     urgent_discount=1,
-    fill_risk=0,
+    cost_decay=0,
+    flat_cost=1,
     shortlist=0,
     alarm=(3, 3),
     blends=True,
     lower_threshold=0.2,
 )
-
-MODES = {"safe": SAFE, "paper": PAPER}

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dsm.core.load.moments import choose_moments
+from dsm.core.load.moments import DAY_S, choose_moments
 from dsm.core.load.samples import CPU, MEMORY, NETWORK, Samples, newest
 from dsm.core.load.smoothing import next_sample
 from dsm.core.model.snapshot import NO_HOST, Snapshot
@@ -12,12 +12,13 @@ from dsm.core.tuning import Tuning
 # A load is a row: the next sample's cores, MB and Mbit/s, the newest cores, and the cores at each
 # moment that may come.
 NOW, MOMENTS = 3, slice(4, None)
+Z_95 = 1.645  # A mean is under its estimate plus so many standard errors, 19 times in 20.
 
 
 class Forecast:
     """Loads add up, so moving a server is a subtraction and an addition."""
 
-    def __init__(self, snapshot: Snapshot, samples: Samples, tuning: Tuning, packs: bool) -> None:
+    def __init__(self, snapshot: Snapshot, samples: Samples, tuning: Tuning) -> None:
         self.moments = moments = choose_moments(snapshot, tuning)
         now, where = np.nan_to_num(samples.servers_now), samples.placement
         cores = next_sample(samples.servers.cpu) * ~np.isnan(samples.servers_now[CPU])
@@ -26,11 +27,13 @@ class Forecast:
         servers[:, CPU], servers[:, MEMORY], servers[:, NOW] = cores, now[MEMORY], now[CPU]
         missing = np.isnan(moments.cores)
         seen = np.maximum(~missing @ moments.weights * moments.history_s / snapshot.interval, 1)
-        if packs and moments.is_daily.any():  # Which trusts only the same hours of each day.
-            seen[moments.is_daily] = moments.history_s / tuning.horizon_s
         np.copyto(moments.cores, cores[:, None], where=missing)
-        # A short history understates what a server can do.
-        unseen = tuning.prior_use * snapshot.server_sizes[CPU] / np.sqrt(seen)
+        # A short history understates what a server can do, and most if its load varies. Of a
+        # daily server, each day shows the coming hours only once.
+        repeats = np.where(moments.is_daily, moments.history_s / DAY_S, seen)
+        unseen = tuning.prior_use * snapshot.server_sizes[CPU] / np.sqrt(repeats)
+        if moments.history_s:
+            unseen += Z_95 * moments.cores.std(axis=1) / np.sqrt(seen)
         servers[:, MOMENTS] = moments.cores + unseen[:, None]
         servers[np.isnan(samples.servers_now[CPU]) | ~samples.floats, MOMENTS] = 0
 

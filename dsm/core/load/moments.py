@@ -15,7 +15,7 @@ from dsm.core.tuning import Tuning
 DAY_S = 86400
 HISTORY_S = 7 * DAY_S
 COUNT = 128  # More would cost time, and change little.
-_PROFILE_POINTS, _LEVEL_POINTS = 48, 11  # Samples that stand for a day, and for an hour.
+_PROFILE_POINTS, _LEVEL_POINTS = 48, 11  # Samples that stand for a day, and for the last hours.
 
 
 class Moments(NamedTuple):
@@ -53,15 +53,18 @@ def choose_moments(snapshot: Snapshot, tuning: Tuning) -> Moments:
         then = cpu[np.ix_(daily, column(np.arange(days + 1), 0))]
         # Multiples of irrational numbers cover days and hours evenly, and unlike each other.
         of_days, of_hours = np.outer([2**0.5, 0.5 + 5**0.5 / 2], 1 + np.arange(len(ages))) % 1
-        days_ago = 1 + _day_weights(then).cumsum().searchsorted(of_days).clip(max=days - 1)
+        day_weights = _day_weights(then, tuning.same_weekday)
+        days_ago = 1 + day_weights.cumsum().searchsorted(of_days).clip(max=days - 1)
         ahead_s = tuning.horizon_s * of_hours**2
         cores[daily] = cpu[np.ix_(daily, column(days_ago, ahead_s))]
 
-        # A server that has been busier today than on that day will stay so for a while.
-        last_hour = column(np.arange(days + 1)[:, None], -np.linspace(0, 3000, _LEVEL_POINTS))
-        level = np.nansum(cpu[daily[:, None, None], last_hour], axis=2) + 1e-9
+        # A server that has been busier than on that day stays so, for as long as it has been.
+        back_s = tuning.horizon_s * np.linspace(0, 1, _LEVEL_POINTS, endpoint=False) ** 2
+        before = cpu[daily[:, None, None], column(np.arange(days + 1)[:, None], -back_s)]
+        level = np.nancumsum(before, axis=2) + 1e-9
         ratio = (level[:, :1] / level).clip(1 / tuning.day_ratio, tuning.day_ratio)
-        cores[daily] *= 1 + (ratio[:, days_ago] - 1) * (1 - ahead_s / tuning.horizon_s)
+        ratio = ratio[:, days_ago, (of_hours * _LEVEL_POINTS).astype(np.intp)]
+        cores[daily] *= 1 + (ratio - 1) * (1 - of_hours**2)
     history_s = samples * snapshot.interval
     return Moments(
         cores,
@@ -94,7 +97,7 @@ def _daily_fit(cpu: Floats, days: int, snapshot: Snapshot) -> Floats:
     return explained.sum(axis=1) / (np.einsum("sdt,sdt->s", by_day, by_day) + 1e-9)
 
 
-def _day_weights(at_this_hour: Floats) -> Floats:
+def _day_weights(at_this_hour: Floats, same_weekday: float) -> Floats:
     """Given today's samples and each earlier day's: most to days like today, and to its weekday."""
     differences = (at_this_hour[:, 1:] - at_this_hour[:, :1]) ** 2
     known = (~np.isnan(differences)).sum(axis=0)
@@ -102,5 +105,5 @@ def _day_weights(at_this_hour: Floats) -> Floats:
     distance[known == 0] = distance.max()
     # The smallest term keeps a day that matches by chance from silencing all the others.
     weights = 1 / (distance + np.median(distance) / 100 + 1e-9) ** 2
-    weights[6:] *= 4
+    weights[6:] *= same_weekday
     return weights / weights.sum()

@@ -26,7 +26,7 @@ def consolidate(snapshot: Snapshot, parameters: ConsolidateParameters) -> Plan:
     notes.note_exclusions(cloud)
     for pool in pools:
         wake_for_room(cloud, pool, parameters.spare_hosts)
-    notes.note_unrelieved(cloud, relieve(cloud))
+    notes.note_unrelieved(cloud, relieve(cloud, may_wake=True))
     wake_for_failed_boots(cloud)
     in_flux = mend_groups(cloud) | cloud.was_woken
 

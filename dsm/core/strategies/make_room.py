@@ -5,16 +5,16 @@ from typing import Annotated
 import numpy as np
 from msgspec import Meta
 
-from dsm.core.draft import Draft
 from dsm.core.errors import InvalidInput
 from dsm.core.model.flavor import Flavor
 from dsm.core.model.plan import Plan
 from dsm.core.model.records import Server, Size
 from dsm.core.model.resources import ROUNDING
 from dsm.core.model.snapshot import Snapshot
-from dsm.core.packing import Packer, send
 from dsm.core.reasons import Reason, Room
 from dsm.core.search import why_no_host
+from dsm.core.strategies.migration.draft import Draft
+from dsm.core.strategies.migration.packing import Packer, send
 from dsm.core.strategies.migration.parameters import BalanceParameters
 from dsm.core.strategies.migration.planner import Planner
 

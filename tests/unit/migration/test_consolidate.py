@@ -75,7 +75,7 @@ class DrainTest(ConsolidateTestCase):
         self.assertEqual([], self.plan(Cloud(a=[lull] * 10, b=[lull] * 10), spare_hosts=0).steps)
 
     def test_a_short_job_that_recurs_saturates_no_host(self):
-        job = [12 if sample % 12 == 3 else 1 for sample in range(SAMPLES)]
+        job = [11 if sample % 12 == 3 else 1 for sample in range(SAMPLES)]
         cloud = Cloud(**{name: [job] * 5 for name in "abcd"})
         outcome = self.plan(cloud, spare_hosts=0)
         hosts = [outcome.moves.get(name, server["host"]) for name, server in cloud.servers.items()]

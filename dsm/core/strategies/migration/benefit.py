@@ -19,8 +19,8 @@ class HotHost:
         self.why = trigger.why_hot(cloud, host)
         # On a host of many servers, each move can only remove less.
         self._unit_cost = cloud.tuning.move_cost / max(len(cloud.residents[host]), 1)
-        if not cloud.packs:  # What holds through more days of the past serves for longer.
-            self._unit_cost /= max(cloud.forecast.moments.history_s / DAY_S, 1) ** 0.75
+        days = max(cloud.forecast.moments.history_s / DAY_S, 1)
+        self._unit_cost /= days**cloud.tuning.cost_decay
         moments = cloud.load[host, MOMENTS]
         # One spike moves nothing, so the host's worst moment does not count.
         self._spike = MOMENTS.start + (int(moments.argmax()) if len(moments) else 0)
@@ -46,9 +46,8 @@ class HotHost:
         benefits = removed - self.cost(servers)
         if not trigger.is_over(cloud, self.host):
             return benefits
-        # Cost never bars a short move that ends the overload.
-        is_short = cloud.costs.seconds[servers] < cloud.tuning.long_move_s
-        ends = is_short & (after[:, : MOMENTS.start] <= 1).all(axis=1)
+        # Cost never bars a move of the usual size that ends the overload.
+        ends = (cloud.effort[servers] < 2) & (after[:, : MOMENTS.start] <= 1).all(axis=1)
         return np.where(ends, np.maximum(benefits, removed / 2), benefits)
 
     def migrate(self, server: int, destination: int, after: Sequence[int] = ()) -> None:

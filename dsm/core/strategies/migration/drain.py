@@ -192,7 +192,8 @@ def _fit(cloud: Planner, server: int, next_in_line: Floats, hosts: Indexes) -> F
     after = cloud.load.take(hosts, axis=0) + cloud.forecast.servers[server]
     relative = cloud.thresholds.relative(after, hosts)
     safe = cloud.thresholds.admits(after, relative, hosts) & cloud.accepts[hosts]
-    safe &= cloud.risk(relative) <= cloud.tuning.fill_risk + 1e-6
+    for risk in {cloud.risk, cloud.risk_soon}:  # Quiet hours later are no help to a peak now.
+        safe &= risk(relative) <= cloud.fill_risk
     # A mean hides a short job, which is over before relief could act. So no peak that recurs
     # within a day may take the host halfway from its threshold to full.
     last_day = relative[:, MOMENTS][:, : cloud.forecast.moments.of_last_day]

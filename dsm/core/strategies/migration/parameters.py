@@ -4,6 +4,7 @@ from typing import Annotated
 
 from msgspec import Meta
 
+from dsm.core import tuning
 from dsm.core.parameters import Parameters
 
 MEMORY_LIMIT = 0.9
@@ -30,6 +31,10 @@ class BalanceParameters(Parameters, frozen=True, kw_only=True):
     ] = 30
 
     @property
+    def constants(self) -> tuning.Tuning:
+        return tuning.SAFE if self.mode == "safe" else tuning.PAPER
+
+    @property
     def memory_limit(self) -> float:
         """Memory in use slows nothing until it runs out, so it is held to the scheduler's limit."""
         least = MEMORY_LIMIT if self.mode == "safe" else 0
@@ -47,6 +52,10 @@ class ConsolidateParameters(BalanceParameters, frozen=True, kw_only=True):
     spare_hosts: Annotated[
         int, Meta(ge=0, le=10_000, description="How many hosts' worth of room to keep awake.")
     ] = 1
+
+    @property
+    def constants(self) -> tuning.Tuning:
+        return tuning.PACKING if self.mode == "safe" else tuning.PAPER
 
     def __post_init__(self) -> None:
         if self.lower_threshold is not None and self.lower_threshold >= self.upper_threshold:

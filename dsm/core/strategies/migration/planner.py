@@ -18,8 +18,8 @@ from dsm.core.model.usage import Floats, Indexes, Mask
 from dsm.core.reasons import Move, Reason
 from dsm.core.state import COLD, LIVE, CloudState
 from dsm.core.strategies.migration.cooldown import Cooldowns
-from dsm.core.strategies.migration.parameters import BalanceParameters, ConsolidateParameters
-from dsm.core.tuning import MODES, WINDOW
+from dsm.core.strategies.migration.parameters import BalanceParameters
+from dsm.core.tuning import WINDOW
 
 
 class Planner(CloudState):
@@ -29,19 +29,21 @@ class Planner(CloudState):
         self, snapshot: Snapshot, parameters: BalanceParameters, cold: bool = False
     ) -> None:
         super().__init__(snapshot)
-        self.parameters, self.tuning = parameters, MODES[parameters.mode]
+        self.parameters, self.tuning = parameters, parameters.constants
         self._states = LIVE + COLD * cold
         window = min(WINDOW, snapshot.host_use.cpu.shape[1])
         self.samples = Samples(snapshot, max(window, MAX_AGE + 1))
-        # One that packs may wake hosts, and will move servers again when it drains them.
-        self.packs = isinstance(parameters, ConsolidateParameters)
-        self.forecast = Forecast(snapshot, self.samples, self.tuning, self.packs)
+        self.forecast = Forecast(snapshot, self.samples, self.tuning)
         self.load = self.forecast.hosts
         self.thresholds = self._thresholds(parameters.memory_limit)
         # Packing keeps twice the margin of relief, so that it makes no host hot.
         self.risk = Risk(self.forecast.moments.weights, 2 * self.tuning.margin, self.tuning)
+        # Draining leaves a host no worse off than relief would one that stays at the threshold.
+        self.fill_risk = self.tuning.margin / 4 + 1e-6
         self.costs = move_costs(snapshot, self.samples)
-        self.effort = 1 + self.costs.seconds / self.tuning.long_move_s  # In shortest moves.
+        seconds, flat = self.costs.seconds, self.tuning.flat_cost
+        self._mean_s = seconds.mean() if len(seconds) else 0
+        self.effort = flat + (1 - flat) * seconds / self._mean_s  # In average moves.
         self.cooldowns = Cooldowns(snapshot, parameters.rest_minutes)
         self.random = np.random.default_rng(parameters.seed)
         self._budget = {"moves": parameters.max_migrations}
@@ -67,13 +69,15 @@ class Planner(CloudState):
     @functools.cached_property
     def soon(self) -> Mask:
         """The moments that the next plan would be too late for: it may follow a full one."""
-        settings, seconds = self.snapshot.settings, self.costs.seconds
-        moves = min(self.parameters.max_migrations, len(seconds)) / settings.parallel_migrations
-        plan_s = settings.wake_s + moves * (seconds.mean() if len(seconds) else 0)
+        settings = self.snapshot.settings
+        moves = min(self.parameters.max_migrations, len(self.effort))
+        plan_s = settings.wake_s + moves / settings.parallel_migrations * self._mean_s
         return self.forecast.moments.ahead_s <= min(2 * plan_s, self.tuning.horizon_s / 2)
 
     @functools.cached_property
     def risk_soon(self) -> Risk:
+        if self.soon.all():
+            return self.risk
         weights = self.forecast.moments.weights * self.soon
         return Risk(weights / weights.sum(), 2 * self.tuning.margin, self.tuning)
 

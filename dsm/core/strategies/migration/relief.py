@@ -19,7 +19,7 @@ from dsm.core.strategies.migration.roulette import roulette
 LAST_RESORT = 1e-6  # Scales the gain of a move that a soft group would rather not have.
 
 
-def relieve(cloud: Planner) -> Indexes:
+def relieve(cloud: Planner, may_wake: bool = False) -> Indexes:
     """Relieve the hottest host first, and return the hosts that were hot."""
     hot_hosts = trigger.hot_hosts(cloud)
     if cloud.tuning.blends:  # As published, only hosts between the thresholds receive.
@@ -28,9 +28,8 @@ def relieve(cloud: Planner) -> Indexes:
         hot = HotHost(cloud, host)
         while cloud.moves_left and len(servers := cloud.movable(host)):
             if not (
-                _move_light_servers(hot, servers)
-                or _move(hot, servers, cloud.thresholds)
-                or (cloud.packs and _move_to_a_parked_host(hot, servers))
+                _move(hot, servers, cloud.thresholds)
+                or (may_wake and _move_to_a_parked_host(hot, servers))
                 or _move_past_the_memory_threshold(hot, servers)
                 or move_others_aside(hot, servers)
             ):
@@ -45,20 +44,6 @@ def _move(hot: HotHost, servers: Indexes, thresholds: Thresholds) -> bool:
     if choice := _choose(hot, servers, thresholds):
         hot.migrate(*choice)
     return bool(choice)
-
-
-def _move_light_servers(hot: HotHost, servers: Indexes) -> bool:
-    """Pass over a server if others can end the overload in less than half its time."""
-    cloud = hot.cloud
-    if cloud.tuning.blends or cloud.relative(hot.host)[CPU] <= 1:
-        return False
-    cores, seconds = cloud.forecast.servers[servers, CPU], cloud.costs.seconds[servers]
-    excess = cloud.load[hot.host, CPU] - cloud.thresholds.limits[hot.host, CPU]
-    quickest = np.argsort(-cores / seconds)
-    for count in np.flatnonzero(cores[quickest].cumsum() >= excess)[:1]:
-        is_light = seconds <= 2 * seconds[quickest[: count + 1]].sum()
-        return not is_light.all() and _move(hot, servers[is_light], cloud.thresholds)
-    return False
 
 
 def _move_to_a_parked_host(hot: HotHost, servers: Indexes) -> bool:

@@ -48,7 +48,7 @@ class Totals:
         """Unless the sums rule that out."""
         rest = self.changed(host, -1)
         lacking = (rest._capacity < self._allocated - ROUNDING) & (rest._capacity < self._capacity)
-        is_safe = rest.risk(risk) <= self._cloud.tuning.fill_risk + 1e-6
+        is_safe = rest.risk(risk) <= self._cloud.fill_risk
         return rest if is_safe and not lacking[self._allocated > 0].any() else None
 
     def is_short(self) -> bool:

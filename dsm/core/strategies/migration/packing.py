@@ -10,13 +10,13 @@ from typing import cast
 
 import numpy as np
 
-from dsm.core.draft import Draft
 from dsm.core.model.plan import Migrate
 from dsm.core.model.resources import ROUNDING
 from dsm.core.model.snapshot import NO_HOST
 from dsm.core.model.usage import Floats, Indexes
 from dsm.core.reasons import Reason, Room
 from dsm.core.search import SAMPLE_SIZE, best_host, widening
+from dsm.core.strategies.migration.draft import Draft
 from dsm.core.strategies.migration.planner import Planner
 
 MAX_DEPTH = 3  # A server makes way for one that makes way for another.
