@@ -236,19 +236,12 @@ def _check_dates(snapshot: Snapshot) -> None:
 
 def _restore(reason: Reason | str | None, owner: str) -> None:
     """Make reasons again of those nested in a stored one, and see that all can be worded."""
-
-    def restored(detail: Any) -> Any:
-        if isinstance(detail, dict):
-            detail = msgspec.convert(detail, Reason)
-            _restore(detail, owner)
-        return [restored(item) for item in detail] if isinstance(detail, list) else detail
-
     if not isinstance(reason, Reason):
         return
     if reason.code not in WORDINGS:
         raise InvalidInput(f"{owner}: this release of DSM knows no reason {reason.code!r}.")
     try:
-        reason.details.update({name: restored(value) for name, value in reason.details.items()})
+        reason.details.update({name: _restored(one, owner) for name, one in reason.details.items()})
         str(reason)
     except InvalidInput:
         raise
@@ -256,6 +249,13 @@ def _restore(reason: Reason | str | None, owner: str) -> None:
         raise InvalidInput(f"{owner}: reason {reason.code!r} lacks the detail {error}.") from None
     except (msgspec.ValidationError, ValueError, TypeError, OverflowError, RecursionError):
         raise InvalidInput(f"{owner}: reason {reason.code!r} has a wrong kind of detail.") from None
+
+
+def _restored(detail: Any, owner: str) -> Any:
+    if isinstance(detail, dict):
+        detail = msgspec.convert(detail, Reason)
+        _restore(detail, owner)
+    return [_restored(item, owner) for item in detail] if isinstance(detail, list) else detail
 
 
 def _split_off_series(
