@@ -98,9 +98,18 @@ class Allocations:
 
     def slots(self, server: Server, hosts: Indexes) -> Floats:
         """How many new servers like this one each host has room for."""
-        asks = (demand := self.demand(server)) > ROUNDING
-        counts = np.floor(self.free[asks][:, hosts] / demand[asks, None] + ROUNDING)
-        return counts.min(axis=0).clip(0) * self.could_hold(server, hosts)
+        counts = self.count_slots(self.demand(server)[:, None], hosts)[0]
+        return counts * self.could_hold(server, hosts)
+
+    def count_slots(self, sizes: Floats, hosts: Indexes) -> Floats:
+        """By size and host, how many such servers fit, whatever their other needs."""
+        slots = np.full((sizes.shape[1], len(hosts)), 1e6)
+        for wanted, free, largest in zip(sizes, self.free, self.resources.max_unit, strict=True):
+            if (asks := wanted > ROUNDING).any():
+                amounts = wanted[asks, None]
+                fit = np.floor(free[hosts] / amounts + ROUNDING) * (amounts <= largest[hosts])
+                slots[asks] = np.minimum(slots[asks], fit)
+        return slots.clip(0)
 
     def has_room(self, demand: Floats, hosts: Indexes) -> Mask:
         return np.logical_not(self._lacks_room(demand, hosts).any(axis=0))

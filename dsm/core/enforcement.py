@@ -15,13 +15,13 @@ from dsm.core.reasons import Held, Move
 RELIEF = (Move.RELIEVES.code, Move.MAKES_WAY.code)
 
 
-def within_limits(snapshot: Snapshot, run: Callable[[Snapshot], Plan], requested: bool) -> Plan:
+def within_limits(snapshot: Snapshot, run: Callable[[], Plan], requested: bool) -> Plan:
     limits = Limits.of(snapshot)
     notes = [Note(pause.aggregate or "DSM", pause.reason) for pause in limits.pauses]
     if any(pause.aggregate is None and not pause.automatic for pause in limits.pauses):
         return Plan(notes=notes)
     notes += _unmatched_opt_outs(snapshot)
-    draft, plan = run(restricted(snapshot, requested)), Plan()
+    draft, plan = run(), Plan()
     numbers: dict[int, int] = {}  # In the plan, by number in the draft.
     turns: dict[int, set[int]] = {}  # Who takes turns with a dropped step inherits its turn.
     for step in draft.steps:

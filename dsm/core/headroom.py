@@ -14,7 +14,7 @@ from dsm.core.model.usage import Floats, Indexes, Mask
 from dsm.core.pools import find_places, find_pools
 from dsm.core.reasons import Reason, Rule
 from dsm.core.search import choose_host
-from dsm.core.slots import count_slots, distinct_sizes, doubtful_servers, positions_in
+from dsm.core.slots import distinct_sizes, doubtful_servers, positions_in
 
 MAX_TRIALS = 300  # Of several hosts failing together. Past that, the room has to be evident.
 
@@ -144,7 +144,7 @@ class Headroom:
         sizes, size = distinct_sizes(cloud.resources.demand[:, servers])
         if not len(servers):  # Then any server at all.
             sizes = np.zeros((len(sizes), 1))
-        fits = count_slots(cloud, sizes, pool) > 0
+        fits = cloud.count_slots(sizes, pool) > 0
 
         examples = dict(zip(size.tolist(), servers, strict=True))
         bound: dict[int, tuple[Indexes, set[int]]] = {}

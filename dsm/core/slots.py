@@ -22,7 +22,7 @@ def doubtful_servers(cloud: Allocations, hosts: Indexes, spare_hosts: int) -> li
         return []
     home = np.repeat(np.arange(len(hosts)), list(map(len, residents)))
     sizes, size = distinct_sizes(_rounded_up(cloud.resources.demand[:, servers]))
-    slots = count_slots(cloud, sizes, hosts)  # By size and host.
+    slots = cloud.count_slots(sizes, hosts)  # By size and host.
     most = slots.max(axis=1)
 
     with np.errstate(divide="ignore", invalid="ignore"):
@@ -51,17 +51,6 @@ def doubtful_servers(cloud: Allocations, hosts: Indexes, spare_hosts: int) -> li
         else:
             spare[positions] += slots[:, positions_in(hosts, eligible)].sum(1)[size[positions]]
     return servers[spare < 0].tolist()
-
-
-def count_slots(cloud: Allocations, sizes: Floats, hosts: Indexes) -> Floats:
-    """By size and host, how many such servers fit."""
-    slots = np.full((sizes.shape[1], len(hosts)), 1e6)
-    for wanted, free, largest in zip(sizes, cloud.free, cloud.resources.max_unit, strict=True):
-        if (asks := wanted > 0).any():
-            amounts = wanted[asks, None]
-            fit = np.floor(free[hosts] / amounts + ROUNDING) * (amounts <= largest[hosts])
-            slots[asks] = np.minimum(slots[asks], fit)
-    return slots.clip(0)
 
 
 def _rounded_up(amounts: Floats) -> Floats:

@@ -27,9 +27,10 @@ class Strategy(NamedTuple):
     requested: bool = False  # An operator asks for each run, so no budget holds it.
 
     def decide(self, snapshot: Snapshot, parameters: Parameters) -> Plan:
-        plan = within_limits(snapshot, lambda seen: self.run(seen, parameters), self.requested)
+        seen = restricted(snapshot, self.requested)
+        plan = within_limits(snapshot, lambda: self.run(seen, parameters), self.requested)
         plan.notes += snapshot.notes
-        add_alternatives(restricted(snapshot, self.requested), plan)
+        add_alternatives(seen, plan)
         ordering.take_turns(snapshot, plan)
         return plan
 

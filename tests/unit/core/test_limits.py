@@ -198,7 +198,7 @@ class AnyStrategyTest(unittest.TestCase):
             draft.add(step)
         facts = snapshot(cloud, opt_out_aggregates=["rack"], relief_only_hours=["00:00-24:00"])
 
-        plan = within_limits(facts, lambda _: draft, requested=False)
+        plan = within_limits(facts, lambda: draft, requested=False)
 
         self.assertEqual([("d0", []), ("b1", [0])], [(s.server, s.behind) for s in plan.steps])
 
