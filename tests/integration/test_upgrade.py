@@ -23,7 +23,8 @@ from tests.functional.commands import CommandTestCase
 from tests.functional.scaling import MEMBER_RATE, ScalingTestCase
 
 RELEASE = "f25c14f"
-CONTINUOUS = {"audit_type": "CONTINUOUS", "interval": "3"}
+# Unforced, an audit can fall in step with another whose plan runs at each of its turns.
+CONTINUOUS = {"audit_type": "CONTINUOUS", "interval": "3", "force": True}
 
 
 def unpack_release(folder):
@@ -95,9 +96,7 @@ class UpgradeTest(AuditTestCase, CommandTestCase, ScalingTestCase):
 
         services = [self.service(template=self.template(), rate_query="web")]
         parameters = {"services": services, "headroom": 0, "scale_in_delay": 0}
-        self.scaling = cloud.start_audit(
-            "dsm_scale", parameters, auto_trigger=True, force=True, **CONTINUOUS
-        )
+        self.scaling = cloud.start_audit("dsm_scale", parameters, auto_trigger=True, **CONTINUOUS)
         self.scale_to(2)
         self.resize = self.audit("dsm_rightsize")
         self.busy = self.heat("compute-2")
