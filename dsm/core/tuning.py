@@ -50,15 +50,15 @@ SAFE = Tuning(
     prior_use=0.04,
     margin=0.1,
     peak_emphasis=5,
-    move_cost=0.48,
+    move_cost=0.36,
     urgent_discount=0.1,
-    cost_decay=0.75,
+    cost_decay=0.6,
     shortlist=0.9,
     alarm=(2, WINDOW),
 )
 
 # Draining undoes any relief within hours, and moves large and small servers alike.
-PACKING = dataclasses.replace(SAFE, cost_decay=0, flat_cost=0.85)
+PACKING = dataclasses.replace(SAFE, move_cost=0.48, cost_decay=0, flat_cost=0.85)
 
 PAPER = Tuning(
     present=1,
