@@ -20,6 +20,12 @@ class DrainTest(ConsolidateTestCase):
         cloud.hosts["a"]["watts"] = [400, 600]
         self.assertEqual({"a"}, self.plan(cloud, spare_hosts=0).parked)
 
+    def test_a_few_large_servers_move_rather_than_many_small_ones(self):
+        cloud = Cloud(a=[1] * 2, b=[1] * 4)
+        for server in cloud.on("a"):
+            server["memory"] = [20_000] * SAMPLES
+        self.assertEqual({"a"}, self.plan(cloud, spare_hosts=0).parked)
+
     def test_a_park_waits_for_its_own_moves_only(self):
         outcome = self.plan(idle("abcd"), spare_hosts=0)
         self.assertEqual(3, len(outcome.parked))

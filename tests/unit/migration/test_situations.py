@@ -66,6 +66,12 @@ class ReliefTest(PlanTestCase):
         cloud.servers["a0"].update(vcpus=96, movable=False)
         self.assertEqual({"a1": "b"}, self.plan(cloud).moves)
 
+    def test_brief_peaks_are_worth_a_move_once_they_have_lasted_for_days(self):
+        for days, moves in (1, 0), (7, 1):
+            cpu = [9 if t % 10 == 0 else 7 for t in range(days * DAY)]
+            cloud = with_history(Cloud(a=[cpu] * 10, b=[[1] * len(cpu)]))
+            self.assertEqual(moves, len(self.plan(cloud).moves))
+
 
 class MemoryTest(PlanTestCase):
     def test_page_cache_moves_with_a_server(self):
