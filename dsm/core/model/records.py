@@ -20,6 +20,8 @@ COMMON = ("VCPU", "MEMORY_MB", "DISK_GB")  # The classes in Placement that every
 
 PATCH_TRAITS = "CUSTOM_DSM_PATCH_"  # How far `dsm maintain` has got with a host.
 
+_NONE: frozenset[str] = frozenset()
+
 
 class Record(Struct, frozen=True, forbid_unknown_fields=True, gc=False):
     """Unknown fields are refused, since a mistyped `movable` would move a pinned server."""
@@ -114,6 +116,11 @@ class Server(Record, kw_only=True, frozen=True):
     forbidden_traits: frozenset[str] = frozenset()
     member_of: tuple[frozenset[str], ...] = ()  # Its host must be in an aggregate of each set.
     forbidden_aggregates: frozenset[str] = frozenset()
+
+    def __post_init__(self) -> None:
+        # Each empty set would be an object of its own, for the collector to visit over and over.
+        for name in ("required_traits", "forbidden_traits", "forbidden_aggregates"):
+            force_setattr(self, name, getattr(self, name) or _NONE)
 
     @property
     def size(self) -> tuple[float, float, float]:
