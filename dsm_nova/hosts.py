@@ -65,7 +65,8 @@ class KnownHosts:
         cpus, peak = samples.cpus[self._sample_of], samples.cpu_peak[self._sample_of]
         self._table = np.vstack([cpus, sampled_at, peak, shares])
         self._samples = samples
-        self._valid_to = taken_at.min(where=fresh, initial=oldest + RETABULATE_S) + self._max_age_s
+        first = float(taken_at.min(where=fresh, initial=oldest + RETABULATE_S))
+        self._valid_to = first + self._max_age_s
         self._report(np.isnan(shares[0] + shares[1]))
 
     def _match(self, names: list[str]) -> None:

@@ -50,8 +50,8 @@ class Round:
             self.settings = self.settings.without_cpu()
 
         flat = itertools.chain.from_iterable(map(_amounts, hosts))
-        amounts = np.fromiter(flat, float, len(_AMOUNTS) * len(hosts))
-        amounts = amounts.reshape(len(hosts), -1).T.copy()
+        by_host = np.fromiter(flat, float, len(_AMOUNTS) * len(hosts))
+        amounts = by_host.reshape(len(hosts), -1).T.copy()
         capacity, allocated, self._failing = amounts[:2], amounts[2:4], amounts[4] > 0
         columns = known.columns(hosts)
         self._cells, pinned = known.topologies.read(hosts, columns, capacity[0])

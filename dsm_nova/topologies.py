@@ -20,7 +20,7 @@ class Topologies:
         self, hosts: list[Any], columns: Indexes, shared_cpus: Floats
     ) -> tuple[Indexes, Floats]:
         """A number for each host's cell, and how many of its CPUs servers are pinned to."""
-        if (more := columns.max() + 1 - self._table.shape[1]) > 0:
+        if (more := int(columns.max()) + 1 - self._table.shape[1]) > 0:
             self._table = np.pad(self._table, ((0, 0), (0, more)), constant_values=-1)
         # Dedicated CPUs come out of the shared ones, so a change shows in their number.
         for n in (self._table[_SHARED_CPUS].take(columns) != shared_cpus).nonzero()[0]:

@@ -96,8 +96,8 @@ def from_snapshot(snapshot: Snapshot, title: str) -> Scenario:
 
 def from_trace(trace: Trace, host_count: int | None = None) -> Scenario:
     """Spread the trace's servers over like hosts by allocation, as Nova does by default."""
-    cpus = max(HOST_CPUS, trace.vcpus.max())
-    memory_mb = max(HOST_MEMORY_MB, trace.memory_mb.max())
+    cpus = max(HOST_CPUS, float(trace.vcpus.max()))
+    memory_mb = max(HOST_MEMORY_MB, float(trace.memory_mb.max()))
     shares = np.array([trace.vcpus / (cpus * CPU_RATIO), trace.memory_mb / memory_mb])
     # A server that takes over half of a host shares it with no other such.
     least = int((shares.max(axis=0) > 0.5).sum())

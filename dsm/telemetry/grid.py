@@ -29,7 +29,7 @@ def polling_interval(times: Floats, counter: Floats) -> float | None:
         return None
     scrape_s = float(np.median(np.diff(times)))
     # A poll shows up to a scrape late. A longer gap is a missed poll.
-    usual_s = gaps[gaps < np.median(gaps) + 1.5 * scrape_s].mean()
+    usual_s = float(gaps[gaps < np.median(gaps) + 1.5 * scrape_s].mean())
     scrapes = max(1, Fraction(usual_s / scrape_s).limit_denominator(3).numerator)
     return scrapes * (round(scrape_s) or scrape_s)
 

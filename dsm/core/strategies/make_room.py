@@ -54,7 +54,7 @@ def make_room(snapshot: Snapshot, parameters: MakeRoomParameters) -> Plan:
 
 
 def _slots(cloud: Planner, server: Server) -> float:
-    return cloud.slots(server, np.flatnonzero(cloud.in_service)).sum()
+    return float(cloud.slots(server, np.flatnonzero(cloud.in_service)).sum())
 
 
 def _shortage(cloud: Planner, server: Server, count: int) -> Reason | None:

@@ -150,7 +150,7 @@ def _cost(cloud: Planner, host: int) -> float:
     record = cloud.snapshot.hosts[host]
     effort = 1e-6 + cloud.effort[list(cloud.residents[host])].sum()
     # A move is paid once and power for good: a quarter more watts is worth twice the moves.
-    return effort * (record.cpus / max(record.watts[0], 1)) ** 3
+    return float(effort * (record.cpus / max(record.watts[0], 1)) ** 3)
 
 
 def _obstacle(cloud: Planner, host: int) -> Reason | None:

@@ -62,7 +62,7 @@ class Packer:
         draft, cloud = self._draft, self._cloud
         self._effort, self._noise, self._most_aside = EFFORT + len(self._servers), 0.0, np.inf
         for server in self._servers[draft.where[self._servers] == draft.home[self._servers]]:
-            draft.put(server, NO_HOST)
+            draft.put(int(server), NO_HOST)
         if not len(self._hosts):
             return not self._waiting()
         with cloud.trial() as trial:

@@ -40,7 +40,7 @@ def demand(
     previous, latest = np.append(0, rates[times])[-2:].tolist()
     delay = policy.scale_in_delay / interval
     held = max(math.floor(delay) + 1, policy.forecast * DIP_SAMPLES)
-    peak = last_columns(rates[None], min(held, len(rates) + 1)).max()  # NaN if one is missing.
+    peak = float(last_columns(rates[None], min(held, len(rates) + 1)).max())  # NaN with a gap.
 
     needed, kept = latest * (1 + policy.headroom), peak * (1 + policy.headroom)
     if policy.forecast and peak != 0:  # The line through a dead rate never quite reaches zero.
@@ -55,10 +55,10 @@ def _forecast(
     times: Indexes, rates: Floats, lead: float, headroom: float, member_rate: float
 ) -> tuple[float, float]:
     """Grow for where the trend leads, plus a margin. Shrink to the same, plus a band."""
-    undipped = rates[-DIP_SAMPLES:].max()  # A dip must not take the margin away.
+    undipped = float(rates[-DIP_SAMPLES:].max())  # A dip must not take the margin away.
     noise = _noise(rates, undipped)
 
-    def with_margin(rate: Floats) -> Floats:
+    def with_margin(rate: Floats | float) -> Floats:
         return rate + np.maximum(headroom * rate, LEAST_MARGIN * noise)
 
     def forecasts(rates: Floats) -> tuple[Floats, Floats]:
@@ -73,7 +73,7 @@ def _forecast(
     needed, _ = forecasts(np.minimum(rates, rates[-1] + LEAST_MARGIN * noise))
     recent, climbs = forecasts(rates)
     kept = recent.mean() + DEAD_BAND * noise + min(climbs[-1], 0)
-    return needed[-1], max(kept, float(with_margin(undipped)))
+    return needed[-1], max(float(kept), float(with_margin(undipped)))
 
 
 def _faded_peak(rates: Floats, delay: float) -> float:

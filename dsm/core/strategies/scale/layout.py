@@ -39,7 +39,7 @@ class Layout:
     @property
     def outage(self) -> float:
         """Bs, the chance that all the hosts used fail."""
-        return math.exp(min(self._log_outage(self.counts[self.hosts]).sum(), 0))
+        return math.exp(min(float(self._log_outage(self.counts[self.hosts]).sum()), 0))
 
     def add(self, host: int) -> None:
         self.counts[host] += 1
