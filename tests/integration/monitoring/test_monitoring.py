@@ -154,7 +154,6 @@ class MonitoringTest(CommandTestCase, AuditTestCase):
             return self.sandbox.prometheus.query(f"last_over_time(({expression})[20m:1s])")
 
         panels = [target["expr"] for panel in PANELS for target in panel["targets"]]
-        for expression in panels:
+        names = set(re.findall(r"dsm_\w+", " ".join([*panels, *(r["expr"] for r in RULES)])))
+        for expression in (*panels, *names):  # A subquery sees a new series up to a step late.
             wait_for(lambda expression=expression: query(expression), expression)
-        for name in set(re.findall(r"dsm_\w+", " ".join([*panels, *(r["expr"] for r in RULES)]))):
-            self.assertTrue(query(name), name)
