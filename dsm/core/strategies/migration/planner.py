@@ -38,8 +38,8 @@ class Planner(CloudState):
         self.thresholds = self._thresholds(parameters.memory_limit)
         # Packing keeps twice the margin of relief, so that it makes no host hot.
         self.risk = Risk(self.forecast.moments.weights, 2 * self.tuning.margin, self.tuning)
-        # Draining leaves a host no worse off than relief would one that stays at the threshold.
-        self.fill_risk = self.tuning.margin / 4 + 1e-6
+        # Draining fills a host to half the risk of one that stays at the threshold.
+        self.fill_risk = self.risk.at_threshold / 2 + 1e-6
         self.costs = move_costs(snapshot, self.samples)
         seconds, flat = self.costs.seconds, self.tuning.flat_cost
         self._mean_s = seconds.mean() if len(seconds) else 0
