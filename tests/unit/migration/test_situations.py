@@ -36,7 +36,7 @@ class ReliefTest(PlanTestCase):
         self.assertIn(aside["id"], relief["after"])
 
     def test_a_chain_moves_many_small_servers_for_one(self):
-        cloud = Cloud(a=[15] * 6, b=[0.05] * 160, c=[14] * 5)
+        cloud = Cloud(a=[14] * 7, b=[0.05] * 160, c=[14] * 5)
         update(cloud.on("b"), vcpus=1, memory_mb=2_500, memory=[500] * SAMPLES)
         outcome = self.plan(cloud)
         self.assertIn("b", outcome.moves.values())
